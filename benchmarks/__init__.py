@@ -1,0 +1,1 @@
+"""Timings and accuracy tables. Run a module with `python -m benchmarks.NAME`."""

@@ -1,0 +1,164 @@
+"""Which device does the work, its array module and its memory budget."""
+
+import dataclasses
+import re
+import sys
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from numbers import Integral
+from pathlib import Path
+from shutil import which
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from joblib import cpu_count
+
+Array: TypeAlias = Any  # a NumPy or a CuPy array
+T = TypeVar("T")
+
+_HOST_BUDGET = 256 << 20
+_SHARE_OF_FREE_MEMORY = 0.8
+
+
+@dataclasses.dataclass(frozen=True)
+class Device:
+    """The CPU (`index` is None) or one GPU. Work on it inside `with device.use():`."""
+
+    index: int | None = None
+    n_threads: int = 1
+    memory_limit: int | None = None
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.index is not None
+
+    @property
+    def name(self) -> str:
+        return f"cuda:{self.index}" if self.is_gpu else "cpu"
+
+    @property
+    def xp(self) -> Any:
+        if not self.is_gpu:
+            return np
+        import cupy
+
+        return cupy
+
+    def use(self) -> AbstractContextManager[Any]:
+        return self.xp.cuda.Device(self.index) if self.is_gpu else nullcontext()
+
+    def put(self, value: T) -> T:
+        """`value` with every array in it on this device."""
+        return map_arrays(self.xp.asarray, value) if self.is_gpu else to_host(value)
+
+    def synchronize(self) -> None:
+        if self.is_gpu:
+            self.xp.cuda.get_current_stream().synchronize()
+
+    def budget(self) -> int:
+        """Bytes that one batch of work may take right now."""
+        if not self.is_gpu:
+            return self.memory_limit or _HOST_BUDGET
+        pool = self.xp.get_default_memory_pool()
+        free = int((self.xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()) * _SHARE_OF_FREE_MEMORY)
+        return free if self.memory_limit is None else min(free, self.memory_limit - pool.used_bytes())
+
+
+def resolve_device(
+    device: str = "auto", n_jobs: int | None = None, memory_limit: int | None = None
+) -> Device:
+    """The device that an estimator's parameters ask for."""
+    match = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", device) if isinstance(device, str) else None
+    if match is None:
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', got {device!r}")
+    cpu = Device(None, _thread_count(n_jobs), memory_limit)
+    if device == "cpu":
+        return cpu
+    problem = gpu_problem()
+    if problem is not None:
+        if device != "auto":
+            raise RuntimeError(f"device={device!r} needs a usable GPU: {problem}")
+        _warn_if_a_gpu_is_idle(problem)
+        return cpu
+    import cupy
+
+    index = int(match[1]) if match[1] else cupy.cuda.runtime.getDevice()
+    count = cupy.cuda.runtime.getDeviceCount()
+    if index >= count:
+        raise RuntimeError(
+            f"device={device!r} does not exist: this machine has {count} GPU(s), numbered from 0"
+        )
+    return dataclasses.replace(cpu, index=index)
+
+
+@cache
+def gpu_problem() -> str | None:
+    """Why no GPU can be used, or None if one can."""
+    if not _driver_present():
+        return "no NVIDIA driver was found"
+    try:
+        import cupy
+
+        cupy.arange(2).sum().item()  # allocates, compiles and launches
+    except ImportError:
+        return "CuPy is not installed; install gpuforest with its cuda12 or cuda13 extra"
+    except Exception as error:
+        return f"CuPy cannot run ({str(error).strip().splitlines()[0]})"
+    return None
+
+
+def _driver_present() -> bool:
+    return which("nvidia-smi") is not None or Path("/dev/nvidiactl").exists()
+
+
+@cache
+def _warn_if_a_gpu_is_idle(problem: str) -> None:
+    if _driver_present():
+        warnings.warn(f"a GPU is present but cannot be used, so the CPU is: {problem}", stacklevel=4)
+
+
+def _thread_count(n_jobs: int | None) -> int:
+    if n_jobs is None:
+        return _usable_cores()
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or an integer other than 0, got {n_jobs!r}")
+    return int(n_jobs) if n_jobs > 0 else max(_usable_cores() + 1 + int(n_jobs), 1)
+
+
+@cache
+def _usable_cores() -> int:
+    return int(cpu_count())
+
+
+def is_cupy(value: object) -> bool:
+    cupy = sys.modules.get("cupy")
+    return cupy is not None and isinstance(value, cupy.ndarray)
+
+
+def array_module(array: Array) -> Any:
+    return sys.modules["cupy"] if is_cupy(array) else np
+
+
+def map_arrays(function: Callable[[Array], Array], value: Any) -> Any:
+    """`value` with `function` applied to every array in it, through tuples and dataclasses."""
+    if isinstance(value, np.ndarray) or is_cupy(value):
+        return function(value)
+    if isinstance(value, tuple):
+        items = [map_arrays(function, item) for item in value]
+        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = {f.name: map_arrays(function, getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return type(value)(**fields)
+    return value
+
+
+def to_host(value: T) -> T:
+    """`value` with every array in it as NumPy."""
+    return map_arrays(lambda array: array.get() if is_cupy(array) else array, value)
+
+
+def like(result: Array, given: object) -> Array:
+    """`result` in the array library of the caller's own input."""
+    return sys.modules["cupy"].asarray(result) if is_cupy(given) else to_host(result)

@@ -1,0 +1,1 @@
+"""Rasters, labels, tiles and the model file."""

@@ -1,0 +1,1 @@
+"""How plain Python functions are compiled and scheduled on each device."""

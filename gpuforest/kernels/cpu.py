@@ -1,0 +1,46 @@
+"""numba functions that release the GIL, and the threads that run them."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from numba import njit
+from numba.extending import register_jitable
+
+T = TypeVar("T")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Compiled code here never allocates, so it can skip reference counts, which cost more than a small node.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+def entry(function: F) -> F:
+    """Compile a function that Python calls. It cannot allocate: pass it its output and scratch arrays."""
+    return njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def rule(function: F) -> F:
+    """Let compiled code call a plain function. It stays plain, so a GPU kernel can call it too."""
+    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T], n_threads: int) -> list[R]:
+    """`work` of each item, in order. `work` must not call this function itself."""
+    items = list(items)
+    if n_threads == 1 or len(items) <= 1:
+        return [work(item) for item in items]
+    return list(_pool(n_threads, os.getpid()).map(work, items))
+
+
+@cache
+def _pool(n_threads: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child inherits the pool without its threads."""
+    return ThreadPoolExecutor(n_threads, thread_name_prefix="gpuforest")
+
+
+def spans(length: int, step: int) -> list[tuple[int, int]]:
+    """[start, stop) pieces of at most `step` that cover `range(length)`."""
+    return [(start, min(start + step, length)) for start in range(0, length, step)]

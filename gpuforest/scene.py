@@ -1,0 +1,46 @@
+"""A scene and its legend: values, no behaviour."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+
+class Cube(Protocol):
+    """(rows, cols, bands) values: an array, a memory map, or a file that is read a window at a time.
+
+    `cube[rows, cols]` with two slices gives an array, in which NaN or a mask means no data.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, window: Any, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Legend:
+    """What the values in a class map mean. Class code k is `ids[k]` in a map, where 0 is no data."""
+
+    ids: tuple[int, ...]
+    names: tuple[str, ...] | None = None
+    colors: tuple[tuple[int, int, int], ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A cube with what is known about it. In `labels`, (rows, cols), 0 means unlabelled."""
+
+    cube: Any = field(repr=False)
+    labels: np.ndarray | None = field(default=None, repr=False)
+    legend: Legend | None = None
+    wavelengths: np.ndarray | None = field(default=None, repr=False)  # nanometres
+    crs: Any = None
+    transform: Any = None
+
+    @property
+    def class_names(self) -> dict[int, str]:
+        """The name of each class id that has one."""
+        if self.legend is None or self.legend.names is None:
+            return {}
+        return dict(zip(self.legend.ids, self.legend.names, strict=True))

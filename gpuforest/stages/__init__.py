@@ -1,0 +1,1 @@
+"""The steps of a method: arrays in, arrays out, on either device."""

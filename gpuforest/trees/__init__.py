@@ -1,0 +1,1 @@
+"""The tree engine: the same forests from the same seed on either device."""

@@ -1,0 +1,1 @@
+"""What a cascade is built from."""
