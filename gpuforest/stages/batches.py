@@ -1,0 +1,30 @@
+"""Rows in batches: cache-sized ones on the CPU's threads, budget-sized ones on a GPU."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from gpuforest.device import Device
+from gpuforest.kernels.cpu import in_parallel, spans
+
+R = TypeVar("R")
+
+_CPU_BATCH_BYTES = 4 << 20
+_GPU_BATCH_BYTES = 1 << 30  # fills any card; more would only swell the memory pool
+
+
+def in_batches(work: Callable[[slice], R], n_rows: int, bytes_per_row: int, device: Device) -> list[R]:
+    """`work` of each batch of rows, in order. `bytes_per_row` is the scratch memory that it takes."""
+    size = min(device.budget(), _GPU_BATCH_BYTES if device.is_gpu else _CPU_BATCH_BYTES)
+    batches = [slice(*span) for span in spans(n_rows, max(size // max(bytes_per_row, 1), 1))]
+    if device.is_gpu:
+        return [work(batch) for batch in batches]
+    with _libraries().limit(limits=1, user_api="blas"):  # the threads are ours, so n_jobs holds
+        return in_parallel(work, batches, device.n_threads)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -1,0 +1,143 @@
+"""Fewer bands: streaming moments, the projections fitted from them, and their use.
+
+Pixels stay on their device. Only the bands × bands covariance comes to the host, so that one
+eigensolver serves both devices.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuforest.device import Array, Device, array_module, to_host
+from gpuforest.kernels.cpu import spans
+from gpuforest.stages.batches import in_batches
+
+_VALUES_PER_BATCH = {"cpu": 1 << 19, "gpu": 1 << 22}
+_DOUBLE_PRECISION = float(np.finfo(np.float64).eps)
+
+
+class Moments:
+    """The count, mean and covariance of all pixels added so far, kept on the pixels' device."""
+
+    def __init__(self) -> None:
+        self._count: Array = 0.0
+        self._mean: Array = 0.0
+        self._scatter: Array = 0.0
+        self._precision = _DOUBLE_PRECISION
+
+    def add(self, pixels: Array) -> "Moments":
+        """Take in (n, bands) pixels of any real dtype. A row with a non-finite value takes no part."""
+        if pixels.dtype.kind == "f":
+            self._precision = max(self._precision, float(np.finfo(pixels.dtype).eps))
+        n_pixels, n_bands = pixels.shape
+        values = _VALUES_PER_BATCH["cpu" if array_module(pixels) is np else "gpu"]
+        for start, stop in spans(n_pixels, max(values // n_bands, n_bands)):
+            self._add_batch(pixels[start:stop])
+        return self
+
+    def _add_batch(self, pixels: Array) -> None:
+        xp = array_module(pixels)
+        valid = xp.isfinite(pixels).all(axis=1)
+        count = valid.sum().astype(np.float64)
+        # Measuring from a real pixel removes any offset, and leaves a constant band exactly zero.
+        origin = xp.where(count > 0, pixels[valid.argmax().reshape(1)], 0).astype(np.float64)
+        offsets = pixels - origin
+        xp.copyto(offsets, 0.0, where=~valid[:, None])
+        centre = offsets.sum(axis=0) / xp.maximum(count, 1.0)
+        scatter = offsets.T @ offsets - count * xp.outer(centre, centre)
+
+        shift = origin[0] + centre - self._mean
+        share = count / xp.maximum(self._count + count, 1.0)
+        self._scatter = self._scatter + scatter + self._count * share * xp.outer(shift, shift)
+        self._mean = self._mean + share * shift
+        self._count = self._count + count
+
+    @property
+    def count(self) -> int:
+        return int(self._count)
+
+    @property
+    def mean(self) -> np.ndarray:
+        return np.asarray(to_host(self._mean))
+
+    @property
+    def covariance(self) -> np.ndarray:
+        return np.asarray(to_host(self._scatter)) / max(self.count - 1, 1)
+
+    @property
+    def rounding_variance(self) -> np.ndarray:
+        """A bound, for each band, on the variance that storing it in its dtype can have added."""
+        variance = self.covariance.diagonal()
+        return np.where(variance > 0, self._precision**2 * (self.mean**2 + variance), 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Components are `(pixel - mean) @ matrix`."""
+
+    mean: Array  # float64 (bands,)
+    matrix: Array  # float64 (bands, components)
+    variance: Array  # float64 (components,): of each component, before any whitening
+
+    @property
+    def n_bands(self) -> int:
+        return int(self.matrix.shape[0])
+
+    @property
+    def n_components(self) -> int:
+        return int(self.matrix.shape[1])
+
+    def project(self, pixels: Array, device: Device, dtype: type = np.float32) -> Array:
+        """(n, components) of (n, bands) pixels on `device`. A row with a non-finite value is all NaN.
+
+        Sums are float64: their last bits depend on the batch, and rounding to float32 hides that.
+        """
+        xp = device.xp
+        mean, matrix = device.put((self.mean, self.matrix))
+        components = xp.empty((len(pixels), self.n_components), dtype)
+
+        def project_batch(rows: slice) -> None:
+            centred = pixels[rows] - mean
+            if pixels.dtype.kind != "f":
+                components[rows] = centred @ matrix
+                return
+            missing = ~xp.isfinite(pixels[rows]).all(axis=1, keepdims=True)
+            xp.copyto(centred, 0.0, where=missing)
+            components[rows] = xp.where(missing, np.nan, centred @ matrix)
+
+        in_batches(project_batch, len(pixels), 9 * self.n_bands + 16 * self.n_components, device)
+        return components
+
+
+def principal_components(moments: Moments, n_components: int, whiten: bool = True) -> Projection:
+    """The leading components, as host arrays: fewer where the data has fewer, but at least one."""
+    variance, axes = _principal_axes(moments)
+    variance, axes = variance[:n_components], _with_fixed_signs(axes[:, :n_components])
+    if whiten:
+        axes = axes / np.sqrt(np.where(variance > 0, variance, 1.0))
+    return Projection(moments.mean, np.ascontiguousarray(axes), variance)
+
+
+def _principal_axes(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
+    """Falling variances and their unit axes (columns), less those that hold only rounding error."""
+    if moments.count == 0:
+        raise ValueError("no pixel has a finite value in every band: got 0, need at least 1")
+    covariance = moments.covariance
+    if not np.isfinite(covariance).all():
+        raise ValueError("values are too large: their squares pass float64's limit of 1.8e308")
+    n_bands = len(covariance)
+    variance, axes = np.linalg.eigh(covariance)
+    variance, axes = variance[::-1], axes[:, ::-1]
+    axes[covariance.diagonal() == 0] = 0.0
+    solver_error = 4 * n_bands * _DOUBLE_PRECISION * variance[0]
+    real = variance > solver_error + moments.rounding_variance @ axes**2
+    if not real.any():
+        return np.zeros(1), np.eye(n_bands, 1)
+    return variance[real], axes[:, real]
+
+
+def _with_fixed_signs(axes: np.ndarray) -> np.ndarray:
+    """Each column with its largest entry positive; among near ties, the first."""
+    size = np.abs(axes)
+    largest = (size >= size.max(axis=0) * (1 - 1e-9)).argmax(axis=0)
+    return axes * np.where(axes[largest, np.arange(axes.shape[1])] < 0, -1.0, 1.0)

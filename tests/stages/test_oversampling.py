@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.neighbors import NearestNeighbors
+
+from gpuforest.device import Device
+from gpuforest.stages.oversampling import growth_quotas, oversample
+
+CPU = Device()
+
+
+def classes(sizes, n_subsets=1, gap=0.5):
+    random = np.random.default_rng(0)
+    codes = random.permutation(np.repeat(np.arange(len(sizes)), sizes)).astype(np.int32)
+    return (random.normal(size=(n_subsets, len(codes), 4)) + gap * codes[:, None]).astype(np.float32), codes
+
+
+def test_quotas_follow_the_papers_rule(pines):
+    assert growth_quotas(np.array([100, 25, 24, 1, 0])).tolist() == [0, 0, 38, 50, 0]
+    assert np.count_nonzero(growth_quotas(np.bincount(pines.labels.ravel())[1:])) == 10
+
+
+@pytest.mark.parametrize("method", ["adasyn", "smote"])
+@pytest.mark.parametrize("gap", [0, 1000])
+@pytest.mark.parametrize("sizes", [(90, 1, 2, 5), (50, 49), (2, 1), (30,), (1,)])
+def test_quotas_are_met_exactly_by_parents_of_one_class(sizes, gap, method):
+    subsets, codes = classes(sizes, 9, gap)
+    made = oversample(subsets, codes, method=method, mu=1, threshold=1, seed=0, device=CPU)
+    assert all(field.dtype == np.int32 for field in made)
+    assert_array_equal(codes[made.first], codes[made.second])
+    assert_array_equal(made.first == made.second, np.array(sizes)[codes[made.first]] == 1)
+    assert ((made.weight >= 0) & (made.weight <= 256)).all()
+    for code, size in enumerate(sizes):
+        parts = np.bincount(made.subset[codes[made.first] == code], minlength=9)
+        assert parts.sum() == max(sizes) - size
+        assert np.ptp(parts) <= 1
+
+
+@pytest.mark.parametrize("method", ["adasyn", "smote"])
+@pytest.mark.parametrize("quota", [20, 900])
+def test_difficulty_and_partners_come_from_inside_each_subset(method, quota):
+    subsets, codes = classes((200, 40), 2)
+    made = oversample(subsets, codes, method=method, quotas=np.array([0, 2 * quota]), seed=1, device=CPU)
+    members = np.flatnonzero(codes == 1)
+    for index, points in enumerate(subsets):
+        near = NearestNeighbors().fit(points).kneighbors(return_distance=False)[members]
+        difficulty = (codes[near] != 1).sum(axis=1) if method == "adasyn" else np.ones(40)
+        first, second = made.first[made.subset == index], made.second[made.subset == index]
+        children = np.bincount(first, minlength=240)[members]
+        assert np.abs(children - quota * difficulty / difficulty.sum()).max() < 1
+        kin = members[NearestNeighbors().fit(points[members]).kneighbors(return_distance=False)]
+        assert (kin[np.searchsorted(members, first)] == second[:, None]).any(axis=1).all()
+
+
+def test_a_row_without_data_is_a_parent_only_as_a_last_resort():
+    subsets, codes = classes((100, 10, 2), 2)
+    missing = np.flatnonzero(codes == 1)[:4]
+    subsets[1, missing] = subsets[1, codes == 2] = np.nan
+    made = oversample(subsets, codes, seed=0, device=CPU)
+    assert np.bincount(codes[made.first]).tolist() == [0, 45, 49]
+    assert not np.isin(np.stack([made.first, made.second])[:, made.subset == 1], missing).any()
+
+
+def test_the_seed_alone_decides_the_draws():
+    subsets, codes = classes((300, 20, 9), 9)
+    made = oversample(subsets, codes, seed=3, device=CPU)
+    assert_array_equal(made, oversample(subsets, codes, seed=3, device=Device(None, 2, 1)))
+    assert not np.array_equal(made, oversample(subsets, codes, seed=4, device=CPU))

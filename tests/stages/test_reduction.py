@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.decomposition import PCA
+
+from gpuforest.device import Device
+from gpuforest.stages.reduction import Moments, principal_components
+
+CPU = Device()
+
+
+def reduce(pixels, n_components=60):
+    return principal_components(Moments().add(pixels), n_components).project(pixels, CPU)
+
+
+def test_whitened_components_are_scikit_learns(pines):
+    pixels = pines.cube.reshape(-1, 200)[::4]
+    expected = PCA(60, whiten=True, svd_solver="full").fit_transform(pixels.astype(float))
+    found = reduce(pixels)
+    assert found.dtype == np.float32
+    assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("offset", [0.0, 1e9])
+def test_streamed_moments_skip_missing_rows_and_survive_an_offset(offset):
+    pixels = np.random.default_rng(0).normal(size=(500, 4)) + offset
+    pixels[:60, 1], pixels[200, 3], pixels[201, 0] = np.nan, np.inf, -np.inf
+    moments = Moments()
+    for part in np.split(pixels, [0, 50, 61, 300]):
+        moments.add(part)
+    valid = pixels[np.isfinite(pixels).all(axis=1)]
+    assert moments.count == 438
+    assert_allclose(moments.mean, valid.mean(axis=0))
+    assert_allclose(moments.covariance, np.cov((valid - offset).T), atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.int16, np.int64, np.float16, bool])
+def test_no_dtype_wraps(dtype):
+    pixels = np.random.default_rng(0).integers(0, 250, (100, 3)).astype(dtype)
+    assert_allclose(Moments().add(pixels).covariance, np.cov(pixels.astype(float).T), atol=1e-9)
+
+
+def test_missing_rows_stay_missing_at_any_batch_size(pines):
+    pixels = pines.cube.reshape(-1, 200)[:900].astype(np.float32)
+    pixels[3, 7], pixels[800, 0] = np.nan, np.inf
+    projection = principal_components(Moments().add(pixels), 60)
+    whole = projection.project(pixels, CPU)
+    assert np.flatnonzero(~np.isfinite(whole).all(axis=1)).tolist() == [3, 800]
+    assert np.isnan(whole[[3, 800]]).all()
+    for limit in (1, 20_000):
+        assert_array_equal(projection.project(pixels, Device(None, 2, limit)), whole)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("offset", [0, 1000])
+def test_rounding_error_is_not_a_component(dtype, offset):
+    random = np.random.default_rng(0)
+    pixels = (random.normal(size=(400, 3)) @ random.normal(size=(3, 20)) + offset).astype(dtype)
+    pixels[:, 5] = 0.1
+    assert_allclose(np.cov(reduce(pixels).T), np.eye(3), atol=1e-4)
+
+
+def test_degenerate_pixels_give_one_finite_component():
+    assert_array_equal(reduce(np.full((1, 5), 0.1)), [[0]])
+    assert_array_equal(reduce(np.full((7, 5), 0.1)), np.zeros((7, 1)))
+    assert_allclose(reduce(np.array([[1.0, 2, 3], [2, 5, 3]])), [[-(0.5**0.5)], [0.5**0.5]])
+
+
+@pytest.mark.parametrize("n_rows", [0, 3])
+def test_no_valid_pixel_is_refused(n_rows):
+    with pytest.raises(ValueError, match="no pixel"):
+        reduce(np.full((n_rows, 2), np.nan))
