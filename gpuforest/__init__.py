@@ -9,9 +9,12 @@ __version__ = "0.1.0"
 
 _MODULES = {
     "datasets": "datasets",
+    "metrics": "validation.metrics",
+    "splits": "validation.splits",
 }
 _NAMES = {
     "Scene": "scene",
+    "evaluate": "validation.accuracy",
 }
 __all__ = [*_MODULES, *_NAMES]
 

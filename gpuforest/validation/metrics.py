@@ -1,0 +1,79 @@
+"""Accuracy, a baseline to read it against, calibration and significance."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtr
+
+from gpuforest.device import Array, like, to_host
+from gpuforest.validation.accuracy import Evaluation, check_same_shape, evaluate
+from gpuforest.validation.pixels import check_count, class_ids, label_map, labelled_pixels, point_tree
+
+__all__ = ["Evaluation", "McNemar", "calibration_error", "evaluate", "location_baseline", "mcnemar"]
+
+_PIXELS_AT_A_TIME = 1 << 20
+
+
+class McNemar(NamedTuple):
+    """How many pixels only one of two maps got right, and the chance of so uneven a count by luck."""
+
+    only_first: int
+    only_second: int
+    p_value: float
+
+
+def location_baseline(train: Array, where: Array | None = None) -> Array:
+    """A map that copies the nearest training pixel's label, and so uses no spectra at all.
+
+    Give the test labels as `where` to fill only those pixels, which is quicker on a big scene.
+    """
+    labels = label_map(train, "train")
+    if where is not None and np.shape(where) != labels.shape:
+        raise ValueError(f"where has shape {np.shape(where)} but train has shape {labels.shape}")
+    wanted = np.broadcast_to(True, labels.shape) if where is None else label_map(where, "where")
+    pixels = labelled_pixels(labels, "train")
+    tree = point_tree(pixels.points)
+    result = np.zeros_like(labels)
+    step = max(_PIXELS_AT_A_TIME // labels.shape[1], 1)
+    for start in range(0, len(labels), step):
+        points = np.argwhere(wanted[start : start + step]) + np.array([start, 0])
+        result[tuple(points.T)] = pixels.classes[tree.query(points)[1]]
+    return like(result, train)
+
+
+def calibration_error(truth: Array, probabilities: Array, classes: Array, n_bins: int = 15) -> float:
+    """The expected calibration error: the mean gap between confidence and accuracy, over even bins.
+
+    `probabilities` has the shape of the map `truth` and one more axis, whose class ids are `classes`.
+    A labelled pixel with no probabilities counts as an error made with no confidence.
+    """
+    check_count("n_bins", n_bins, 1)
+    truth, classes = class_ids(truth, "the truth"), np.asarray(to_host(classes))
+    if np.shape(probabilities) != (*truth.shape, len(classes)):
+        raise ValueError(
+            f"probabilities must have shape {(*truth.shape, len(classes))}, got {np.shape(probabilities)}"
+        )
+    labelled = np.ones(truth.shape, bool) if 0 in classes else truth != 0
+    if not labelled.any():
+        raise ValueError(f"the truth has no labelled pixel among its {truth.size:,}")
+    shares = np.nan_to_num(np.asarray(to_host(probabilities))[labelled])
+    if shares.min() < 0 or shares.max() > 1 + 1e-4:
+        raise ValueError(f"probabilities must lie between 0 and 1, got {shares.min()} to {shares.max()}")
+    confidence = shares.max(axis=1).astype(np.float64)
+    correct = (classes[shares.argmax(axis=1)] == truth[labelled]) & (confidence > 0)
+    bins = np.minimum(confidence * n_bins, n_bins - 1).astype(np.intp)
+    return float(np.abs(np.bincount(bins, correct - confidence)).sum() / len(bins))
+
+
+def mcnemar(truth: Array, first: Array, second: Array) -> McNemar:
+    """McNemar's exact two-sided test of two maps on the same labelled pixels.
+
+    It takes pixels as independent, which neighbours are not, so the p-value is on the small side.
+    """
+    check_same_shape(truth, first)
+    check_same_shape(truth, second)
+    truth = class_ids(truth, "the truth")
+    labelled = truth != 0
+    first, second = (class_ids(side, "a map")[labelled] == truth[labelled] for side in (first, second))
+    wins, losses = int((first & ~second).sum()), int((second & ~first).sum())
+    return McNemar(wins, losses, min(2 * float(bdtr(min(wins, losses), wins + losses, 0.5)), 1.0))

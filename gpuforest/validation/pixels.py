@@ -1,0 +1,97 @@
+"""The labelled pixels of a map as short arrays, so that work grows with the labels and not the scene."""
+
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from gpuforest.device import Array, to_host
+
+
+class Pixels(NamedTuple):
+    """Pixels in row-major order."""
+
+    points: np.ndarray  # (n, 2): row and column
+    classes: np.ndarray  # (n,)
+
+
+def class_ids(values: Array, name: str) -> np.ndarray:
+    """`values` as integers on the host, with 0 in place of NaN and masked values."""
+    values = np.ma.filled(np.asanyarray(to_host(values)), 0)
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold whole numbers, got dtype {values.dtype}")
+    if values.dtype.kind == "b":
+        return values.astype(np.uint8)
+    if values.dtype.kind == "f":
+        values = np.where(np.isnan(values), 0, values)
+        broken = (values != np.floor(values)) | np.isinf(values)
+        if broken.any():
+            raise ValueError(f"{name} must hold whole numbers, got {values[broken][0]}")
+    if values.min(initial=0) < 0:
+        raise ValueError(f"{name} must hold positive class ids, and 0 for none, got {values.min()}")
+    if values.dtype.kind == "f":
+        return values.astype(np.min_scalar_type(int(values.max(initial=0))))
+    return values
+
+
+def label_map(labels: Array, name: str = "labels") -> np.ndarray:
+    """`labels` as a (rows, cols) map of integers on the host."""
+    if np.ndim(labels) != 2:
+        raise ValueError(f"{name} must be a (rows, cols) map, got shape {np.shape(labels)}")
+    return class_ids(labels, name)
+
+
+def labelled_pixels(labels: np.ndarray, name: str = "labels") -> Pixels:
+    rows, cols = np.nonzero(labels)
+    if rows.size == 0:
+        raise ValueError(f"{name} has no labelled pixel: all {labels.size:,} are 0")
+    return Pixels(np.column_stack([rows, cols]), labels[rows, cols])
+
+
+def check_count(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, got {value!r}")
+
+
+def point_tree(points: np.ndarray) -> KDTree:
+    return KDTree(points, balanced_tree=False, compact_nodes=False)  # far quicker to build on a grid
+
+
+def within_reach(points: np.ndarray, others: np.ndarray, reach: int) -> np.ndarray:
+    """Which of `points` have one of `others` at most `reach` rows and `reach` columns away."""
+    distances, _ = point_tree(others).query(points, p=np.inf, distance_upper_bound=reach + 0.5)
+    return np.isfinite(distances)
+
+
+def block_ids(points: np.ndarray, block_size: int) -> np.ndarray:
+    """Each pixel's square of a grid that starts at the scene's corner, numbered densely."""
+    rows, cols = (points // block_size).T
+    return np.unique(rows * (cols.max() + 1) + cols, return_inverse=True)[1]
+
+
+def default_block_size(points: np.ndarray, buffer: int) -> int:
+    """The largest size that gives about 50 blocks with labels in them, yet is wide against the buffer."""
+    wanted, smallest = min(50, len(points) // 2), max(4, 3 * buffer)
+    size = int(np.ptp(points, axis=0).max() + 1) // 4
+    while size > smallest and block_ids(points, size).max() + 1 < wanted:
+        size = size * 4 // 5
+    return max(size, smallest)
+
+
+def field_ids(pixels: Pixels) -> np.ndarray:
+    """Each pixel's field, numbered densely. A field is a patch of one class, joined at sides or corners."""
+    rows, cols = pixels.points.T
+    width = cols.max() + 2  # a spare column keeps one row's end from touching the next row's start
+    places = rows * width + cols
+    starts, ends = [], []
+    for step in (1, width - 1, width, width + 1):
+        found = np.searchsorted(places, places + step).clip(max=len(places) - 1)
+        joined = (places[found] == places + step) & (pixels.classes[found] == pixels.classes)
+        starts.append(np.flatnonzero(joined))
+        ends.append(found[joined])
+    edges = np.concatenate(starts), np.concatenate(ends)
+    graph = coo_array((np.ones(len(edges[0]), bool), edges), shape=(len(places), len(places)))
+    return connected_components(graph, directed=False)[1]
