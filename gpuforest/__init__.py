@@ -13,6 +13,9 @@ _MODULES = {
     "splits": "validation.splits",
 }
 _NAMES = {
+    "ADASYN": "estimators.samplers",
+    "PCA": "estimators.pca",
+    "SMOTE": "estimators.samplers",
     "Scene": "scene",
     "evaluate": "validation.accuracy",
 }

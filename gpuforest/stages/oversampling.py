@@ -64,7 +64,8 @@ def oversample(
     recipes = [xp.empty((4, 0), np.int32)]
     for subset in np.flatnonzero(parts.any(axis=1)).tolist():
         class_has_data = np.bincount(codes, has_data[subset]) > 0
-        usable = np.flatnonzero(has_data[subset] | ~class_has_data[codes])
+        matters = (parts[subset] > 0) | (method == "adasyn")  # SMOTE never looks at other classes
+        usable = np.flatnonzero(matters[codes] & (has_data[subset] | ~class_has_data[codes]))
         rows = xp.asarray(usable)
         grid = on_grid(subsets[subset][rows])
         first, second = _draw_parents(grid, codes[usable], parts[subset], method, k, random, device)

@@ -1,0 +1,69 @@
+"""What every table estimator does with its input before any work starts."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from gpuforest.device import Array, array_module, is_cupy, to_host
+
+
+def check_table(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> Array:
+    """`X` as a dense (rows, features) array of real numbers, on the device that it came on.
+
+    `reset` records the feature count and names on `estimator`; otherwise they must match the record.
+    """
+    if not is_cupy(X):
+        finite = "allow-nan" if allow_nan else True
+        table = validate_data(estimator, X, reset=reset, dtype="numeric", ensure_all_finite=finite)
+        if table.dtype.kind == "O":  # a list that holds None, say
+            return validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=finite)
+        return table
+    if X.ndim != 2 or 0 in X.shape:
+        raise ValueError(f"X must be 2D with at least 1 sample and 1 feature, got shape {X.shape}")
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"X must hold real numbers, got dtype {X.dtype}")
+    xp = array_module(X)
+    if X.dtype.kind == "f" and bool((xp.isinf(X) if allow_nan else ~xp.isfinite(X)).any()):
+        raise ValueError(f"Input X contains {'infinity' if allow_nan else 'NaN or infinity'}.")
+    return validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's int32 index into them, both on the host."""
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
+    labels = check_array(column_or_1d(to_host(y), warn=True), ensure_2d=False, dtype=None, input_name="y")
+    if len(labels) != n_rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(labels)}")
+    check_classification_targets(labels)
+    classes, codes = np.unique(labels, return_inverse=True)
+    return classes, codes.astype(np.int32)
+
+
+def integer_seed(random_state: Any) -> int:
+    """A seed below 2³¹ from None, an integer, a RandomState or a Generator."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(1 << 31))
+    return int(check_random_state(random_state).randint(1 << 31, dtype=np.int64))
+
+
+def check_integer(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, got {value!r}")
+    return int(value)
+
+
+def check_share(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise ValueError(f"{name} must be a number above 0 and at most 1, got {value!r}")
+    return float(value)
+
+
+def check_option(name: str, value: Any, options: tuple[Any, ...]) -> Any:
+    if not (value is None or np.isscalar(value)) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, got {value!r}")
+    return value

@@ -1,0 +1,38 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.decomposition import PCA
+from sklearn.utils.estimator_checks import check_estimator
+
+import gpuforest as gf
+
+
+def test_scikit_learns_checks():
+    check_estimator(gf.PCA(), on_skip=None)
+
+
+@pytest.mark.parametrize("whiten", [False, True])
+@pytest.mark.parametrize("n_components", [None, 5, 0.99])
+def test_it_is_scikit_learns_pca(pines, n_components, whiten):
+    X = pines.cube[::5, ::5, ::8].reshape(-1, 25)
+    ours = gf.PCA(n_components, whiten=whiten).fit(X)
+    theirs = PCA(n_components, whiten=whiten, svd_solver="full").fit(X)
+    for name in ("components_", "mean_", "explained_variance_", "explained_variance_ratio_", "n_components_"):
+        assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-6, atol=1e-7)
+    components = ours.transform(X)
+    assert_allclose(components, theirs.transform(X), atol=1e-5)
+    assert_allclose(ours.inverse_transform(components), theirs.inverse_transform(components), atol=1e-4)
+
+
+def test_a_frame_with_a_missing_value_gives_a_frame():
+    frame = pd.DataFrame({"red": [1, 2, None, 4], "green": [2.0, 1, 5, 9]}, index=list("abcd"))
+    result = gf.PCA(5).set_output(transform="pandas").fit_transform(frame)
+    assert result.columns.tolist() == ["pca0", "pca1"]
+    assert result.index[result.isna().any(axis=1)].tolist() == ["c"]
+
+
+@pytest.mark.parametrize(("name", "value"), [("n_components", 0), ("n_components", 1.5), ("whiten", "no")])
+def test_a_bad_parameter_is_named(name, value):
+    with pytest.raises(ValueError, match=f"{name}.*got {value!r}"):
+        gf.PCA(**{name: value}).fit(np.eye(3))
