@@ -17,6 +17,9 @@ _NAMES = {
     "PCA": "estimators.pca",
     "SMOTE": "estimators.samplers",
     "Scene": "scene",
+    "open_scene": "io.scenes",
+    "read_map": "io.scenes",
+    "read_scene": "io.scenes",
     "evaluate": "validation.accuracy",
 }
 __all__ = [*_MODULES, *_NAMES]

@@ -1,6 +1,7 @@
 """A scene and its legend: values, no behaviour."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -27,9 +28,23 @@ class Legend:
     colors: tuple[tuple[int, int, int], ...] | None = None
 
 
+@dataclass(frozen=True)
+class LabelCounts:
+    """What became of a label file on a scene's grid. A raster's items are pixels, a vector's features."""
+
+    pixels: tuple[int, ...]  # of each class in the legend
+    outside: int = 0  # items that lie off the grid
+    conflicts: int = 0  # pixels that two classes claimed, and that stay unlabelled
+    notes: tuple[str, ...] = ()  # all that was left out or assumed, in words
+
+
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A cube with what is known about it. In `labels`, (rows, cols), 0 means unlabelled."""
+    """A cube with what is known about it. In `labels`, (rows, cols), 0 means unlabelled.
+
+    `polygons`, (rows, cols), numbers the vector feature that each labelled pixel came from, from 1.
+    `kept_bands` has a flag for each band in the file, set for those that `cube` holds.
+    """
 
     cube: Any = field(repr=False)
     labels: np.ndarray | None = field(default=None, repr=False)
@@ -37,6 +52,10 @@ class Scene:
     wavelengths: np.ndarray | None = field(default=None, repr=False)  # nanometres
     crs: Any = None
     transform: Any = None
+    polygons: np.ndarray | None = field(default=None, repr=False)
+    label_counts: LabelCounts | None = field(default=None, repr=False)
+    kept_bands: np.ndarray | None = field(default=None, repr=False)
+    files: tuple[Path, ...] = field(default=(), repr=False)  # all that it was read from
 
     @property
     def class_names(self) -> dict[int, str]:

@@ -1,0 +1,168 @@
+"""From stored values to a cube: bad bands out, no data as NaN, scale and offset applied."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gpuforest.io.formats import open_raster
+from gpuforest.io.limits import check_shape
+from gpuforest.io.paths import Paths, locate_all
+from gpuforest.io.raster import Raster
+from gpuforest.io.sampling import is_flat, sample_pixels, strips
+from gpuforest.io.sources import StackSource
+from gpuforest.scene import Scene
+
+_CACHED_VALUES = 1 << 17  # converted at a time, so that every pass over them runs in the processor's cache
+_FLOAT32_EDGE = 3.4e38  # headers round the largest float32, a common nodata value, in many ways
+_FILL_BANDS = 8  # with fewer bands, a real pixel may hold one value in all
+_STRAY_ZEROS = 0.1
+
+
+class FileCube:
+    """A (rows, cols, bands) cube that stays in its file: `cube[rows, cols]` reads a window. It can be pickled.
+
+    `kept` flags the file's bands that it holds. A pixel that has `fill` in all of them is no data.
+    """
+
+    ndim = 3
+
+    def __init__(self, raster: Raster, kept: np.ndarray, fill: float | None = None) -> None:
+        self._source, self._fill = raster.source, fill
+        bands = [band for band, keep in zip(raster.bands, kept, strict=True) if keep]
+        self.shape = (*raster.source.shape[:2], len(bands))
+        self._scaled = any(band.scale != 1 or band.offset != 0 for band in bands)
+        self._has_nodata = any(band.nodata is not None and not np.isnan(band.nodata) for band in bands)
+        needs_floats = self._scaled or self._has_nodata or fill is not None
+        stored = raster.source.dtype.newbyteorder("=")
+        self.dtype = np.result_type(stored, np.float32 if needs_floats or stored.kind == "f" else np.uint8)
+        if needs_floats:
+            with np.errstate(over="ignore"):
+                self._nodata = np.array([band.nodata for band in bands], float).astype(self.dtype)
+            self._scale = np.array([band.scale for band in bands], self.dtype)
+            self._offset = np.array([band.offset for band in bands], self.dtype)
+        indices = np.flatnonzero(kept)
+        edges = [0, *np.flatnonzero(np.diff(indices) > 1) + 1, len(indices)]
+        self._runs = [(slice(a, b), slice(indices[a], indices[b - 1] + 1)) for a, b in pairwise(edges)]
+
+    def __getitem__(self, window: Any) -> np.ndarray:
+        parts = window if isinstance(window, tuple) else (window,)
+        rows, cols, bands = (*parts, *[slice(None)] * (3 - len(parts)))
+        if not all(isinstance(part, slice) and part.step in (None, 1) for part in (rows, cols)):
+            raise IndexError(f"a cube in a file takes plain slices of rows and columns, got {window!r}")
+        down, across = range(self.shape[0])[rows], range(self.shape[1])[cols]
+        values = np.empty((len(down), len(across), self.shape[2]), self.dtype)
+        if values.size:
+            for strip in strips((*values.shape[:2], self._source.shape[2])):
+                stored_rows = slice(down.start + strip.start, down.start + strip.stop)
+                self._convert(self._source.read(stored_rows, slice(across.start, across.stop)), values[strip])
+        return values[:, :, bands]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:, :], dtype)
+
+    def __repr__(self) -> str:
+        return f"FileCube(shape={self.shape}, dtype={self.dtype})"
+
+    def _convert(self, stored: np.ndarray, values: np.ndarray) -> None:
+        step = max(_CACHED_VALUES // stored[0].size, 1)
+        for start in range(0, len(values), step):
+            block = values[start : start + step]
+            # Gathered in the stored order first: transposing straight from far-apart bands thrashes the cache.
+            gathered = stored[start : start + step]
+            gathered = gathered if gathered.flags.c_contiguous else gathered.copy(order="K")
+            for ours, theirs in self._runs:
+                block[:, :, ours] = gathered[:, :, theirs]
+            if self._has_nodata:
+                self._blank_nodata(block)
+            if self._fill is not None and (block[:, :, 0] == self._fill).any():
+                block[(block == self._fill).all(axis=2)] = np.nan
+            if self._scaled:
+                block *= self._scale
+                block += self._offset
+
+    def _blank_nodata(self, block: np.ndarray) -> None:
+        missing = block == self._nodata
+        if (np.abs(self._nodata) >= _FLOAT32_EDGE).any():
+            missing |= np.abs(block) >= _FLOAT32_EDGE
+        if not missing.any():
+            return
+        if not self._nodata.any():
+            # Where nodata is 0, a few zeros in a spectrum are dark or absorbed bands, clipped.
+            missing[missing.sum(axis=2) <= _STRAY_ZEROS * block.shape[2]] = False
+        np.copyto(block, np.nan, where=missing)
+
+
+def open_cube(given: Paths) -> Scene:
+    """The scene in a file, or in a file per band, with a `FileCube` as its cube."""
+    raster = _stack([open_raster(location) for location in locate_all(given)])
+    kept = np.array([band.good for band in raster.bands])
+    if not kept.any():
+        raise ValueError(f"{raster.files[0]} marks all of its {len(kept)} bands as bad")
+    unscaled = replace(raster, bands=tuple(replace(band, scale=1, offset=0) for band in raster.bands))
+    sample = sample_pixels(FileCube(unscaled, kept))
+    kept[kept] = _bands_with_data(raster, kept, sample)
+    wavelengths = None if raster.wavelengths is None else raster.wavelengths[kept]
+    cube = FileCube(raster, kept, _undeclared_fill(raster, sample))
+    return Scene(
+        cube, None, None, wavelengths, raster.crs, raster.transform, kept_bands=kept, files=raster.files
+    )
+
+
+def _bands_with_data(raster: Raster, kept: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """A band that most pixels with data lack is dropped, since keeping it would cost those pixels."""
+    zero_is_nodata = np.array([band.nodata == 0 for band in raster.bands])[kept]
+    counts = np.count_nonzero(~np.isnan(sample) & ~((sample == 0) & zero_is_nodata), axis=0)
+    if not counts.any():
+        raise ValueError(f"{raster.files[0]} holds no data: every pixel is nodata")
+    return 2 * counts >= counts.max()
+
+
+def _undeclared_fill(raster: Raster, sample: np.ndarray) -> float | None:
+    """The value, such as 0 or -9999, around a flight line whose file names no nodata."""
+    flat = is_flat(sample)
+    if sample.shape[1] < _FILL_BANDS or flat.all() or any(band.nodata is not None for band in raster.bands):
+        return None
+    values, counts = np.unique(sample[flat, 0], return_counts=True)
+    counts[~(values <= 0)] = 0
+    return float(values[counts.argmax()]) if counts.any() else None
+
+
+def _stack(rasters: list[Raster]) -> Raster:
+    first = rasters[0]
+    if len(rasters) == 1:
+        return first
+    for other in rasters[1:]:
+        if not on_same_grid(first, other.source.shape, other.crs, other.transform):
+            raise ValueError(
+                f"bands must share one grid, but {first.files[0]} has {_grid(first)} "
+                f"and {other.files[0]} has {_grid(other)}"
+            )
+    bands = tuple(band for raster in rasters for band in raster.bands)
+    shape = (*first.source.shape[:2], len(bands))
+    check_shape(first.files[0], shape)
+    sources = tuple(raster.source for raster in rasters)
+    source = StackSource(shape, np.result_type(*{part.dtype for part in sources}), sources)
+    known = [raster.wavelengths for raster in rasters if raster.wavelengths is not None]
+    wavelengths = np.concatenate(known) if len(known) == len(rasters) else None
+    files = tuple(file for raster in rasters for file in raster.files)
+    return Raster(files, source, bands, wavelengths, first.crs, first.transform)
+
+
+def on_same_grid(raster: Raster, shape: tuple[int, ...], crs: Any, transform: Any) -> bool:
+    """Whether the pixels coincide, as far as both sides say where they are."""
+    if raster.source.shape[:2] != shape[:2] or (raster.crs and crs and raster.crs != crs):
+        return False
+    if raster.transform is None or transform is None:
+        return True
+    corners = np.array([[0, shape[1], 0], [0, 0, shape[0]], [1, 1, 1]])
+    moved = np.linalg.solve(
+        np.reshape(raster.transform[:9], (3, 3)), np.reshape(transform[:9], (3, 3)) @ corners
+    )
+    return bool(np.abs(moved - corners).max() < 0.01)
+
+
+def _grid(raster: Raster) -> str:
+    place = "" if raster.transform is None else f" at {raster.transform[:6]} in {raster.crs or 'no CRS'}"
+    return "{} × {} pixels".format(*raster.source.shape) + place

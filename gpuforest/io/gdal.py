@@ -1,0 +1,29 @@
+"""Calls into GDAL: bounded in memory, and failing with one line that names the file."""
+
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import rasterio
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+# GDAL's own default is a twentieth of the machine's memory.
+CACHE_BYTES = 256 << 20
+
+# A dataset serves one thread at a time, and the cache size and warning filters belong to the whole process.
+_LOCK = threading.RLock()
+
+
+@contextmanager
+def gdal_call(failure: str) -> Iterator[None]:
+    """Run rasterio's calls inside this. An error from them becomes an OSError that starts with `failure`."""
+    # In one big read, GDAL's raw formats fill the missing end of a truncated file with zeros.
+    settings = {"GDAL_CACHEMAX": CACHE_BYTES, "GDAL_ONE_BIG_READ": False, "GTIFF_DIRECT_IO": True}
+    with _LOCK, rasterio.Env(**settings), warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        try:
+            yield
+        except (RasterioError, CPLE_BaseError) as error:
+            raise OSError(f"{failure}: {error.__cause__ or error}") from error

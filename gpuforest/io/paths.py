@@ -1,0 +1,73 @@
+"""What users name as a file: a path, `PATH:NAME` for one of several things in it, or a pattern."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = PathLike | Sequence[PathLike]
+
+# What a pattern such as band_* finds beside the rasters themselves.
+_SIDECARS = {".aux", ".hdr", ".ovr", ".prj", ".sta", ".tfw", ".xml"}
+
+
+@dataclass(frozen=True)
+class Location:
+    """A file and, if the user chose one, the name of a variable, layer or subdataset in it."""
+
+    path: Path
+    name: str | None = None
+
+    def choose(self, plausible: Sequence[str], known: Iterable[str], what: str) -> str:
+        """The name that the user gave, or else the only `plausible` one. `known` describes the file."""
+        if self.name in plausible:
+            return str(self.name)
+        if self.name is None and len(plausible) == 1:
+            return plausible[0]
+        if self.name is None and plausible:
+            raise ValueError(
+                f"{self.path} holds more than one {what}: {listing(plausible)}; "
+                f"choose one by adding its name to the path, as in {self.path}:{plausible[0]}"
+            )
+        named = "" if self.name is None else f" named {self.name!r}"
+        raise ValueError(f"{self.path} holds no {what}{named}; it has {listing(known) or 'nothing'}")
+
+
+def locate(given: PathLike) -> Location:
+    text = os.fspath(given)
+    path, _, name = text.rpartition(":")
+    if Path(text).expanduser().exists():
+        return Location(Path(text).expanduser())
+    if name and Path(path).expanduser().is_file():
+        return Location(Path(path).expanduser(), name)
+    raise FileNotFoundError(f"{text} does not exist")
+
+
+def locate_all(given: Paths) -> list[Location]:
+    """A list in its own order, or the matches of a pattern in the order of the numbers in their names."""
+    if not isinstance(given, str | os.PathLike):
+        if not len(given):
+            raise ValueError("the list of files is empty")
+        return [location for item in given for location in locate_all(item)]
+    try:
+        return [locate(given)]
+    except FileNotFoundError:
+        matches = glob.glob(str(Path(given).expanduser()))  # noqa: PTH207 (Path.glob takes no absolute pattern)
+        rasters = [match for match in matches if Path(match).suffix.lower() not in _SIDECARS]
+        if not matches:
+            raise
+        return [Location(Path(match)) for match in sorted(rasters or matches, key=natural_order)]
+
+
+def natural_order(text: str) -> list[str | int]:
+    """A sort key under which B2 comes before B10."""
+    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", text))]
+
+
+def listing(items: Iterable[object], most: int = 20) -> str:
+    texts = [str(item) for item in items]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
