@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import gpuforest as gf
+from tests.support.gpu import any_gpu, has_real_gpu, simulated_gpu, why_no_simulation
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +18,34 @@ def data():
     if "GPUFOREST_DATA" not in os.environ:
         pytest.skip("GPUFOREST_DATA does not name the folder of sample files")
     return Path(os.environ["GPUFOREST_DATA"])
+
+
+def _need_simulation():
+    if why_no_simulation():
+        pytest.skip(why_no_simulation())
+
+
+@pytest.fixture
+def gpu():
+    """The `Device` of a real GPU, or else of a simulated one."""
+    if not has_real_gpu():
+        _need_simulation()
+    with any_gpu() as device:
+        yield device
+
+
+@pytest.fixture(params=["forward", "reverse"])
+def gpu_both_orders(request):
+    """`gpu`, twice: a simulated one runs its threads in each order."""
+    if not has_real_gpu():
+        _need_simulation()
+    with any_gpu(reverse=request.param == "reverse") as device:
+        yield device
+
+
+@pytest.fixture
+def card():
+    """The `Card` of a simulated GPU, even beside a real one: its settings, and counts of its work."""
+    _need_simulation()
+    with simulated_gpu() as simulated:
+        yield simulated

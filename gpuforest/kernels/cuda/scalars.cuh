@@ -1,0 +1,38 @@
+// What generated code needs for numbers. It includes no header, so NVRTC is quick and needs no toolkit.
+#define CUDART_INF_F __int_as_float(0x7f800000)
+#define CUDART_INF ((double)CUDART_INF_F)
+
+// CuPy spells // with this name. It rounds down, as Python does, and a zero divisor gives 0.
+template <class T, class U> __device__ __forceinline__ T _floor_divide(T top, U bottom) {
+  if (bottom == 0) return 0;
+  T rest = top % bottom;
+  return top / bottom - (rest != 0 && (rest < 0) != (bottom < 0));
+}
+__device__ __forceinline__ float _floor_divide(float top, float bottom) { return floorf(top / bottom); }
+__device__ __forceinline__ double _floor_divide(double top, double bottom) { return floor(top / bottom); }
+
+template <class T> __device__ __forceinline__ T modulo(T top, T bottom) {
+  if (bottom == 0) return 0;
+  T rest = top % bottom;
+  return rest != 0 && (rest < 0) != (bottom < 0) ? rest + bottom : rest;
+}
+
+template <class T> __device__ __forceinline__ T smaller(T a, T b) { return b < a ? b : a; }
+template <class T> __device__ __forceinline__ T larger(T a, T b) { return b > a ? b : a; }
+template <class T> __device__ __forceinline__ T magnitude(T a) { return a <= 0 ? T(0 - a) : a; }
+
+template <class T> __device__ __forceinline__ int popcount(T bits) {
+  return sizeof(T) == 8 ? __popcll(bits) : __popc(bits);
+}
+template <class T> __device__ __forceinline__ int find_first_set(T bits) {
+  return sizeof(T) == 8 ? __ffsll(bits) : __ffs(bits);
+}
+template <class T> __device__ __forceinline__ int count_leading_zeros(T bits) {
+  return sizeof(T) == 8 ? __clzll(bits) : __clz(bits);
+}
+
+// Most 64-bit atomics exist only as unsigned, which gives the same bits.
+template <class T> __device__ __forceinline__ T* as_unsigned(T* item) { return item; }
+__device__ __forceinline__ unsigned long long* as_unsigned(long long* item) {
+  return reinterpret_cast<unsigned long long*>(item);
+}

@@ -1,0 +1,255 @@
+"""Kernels compute what numba, NumPy or plain Python compute from the same functions."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from numba import njit
+from numpy import float32, float64, int32, int64, uint8, uint32, uint64
+
+from gpuforest.kernels.cpu import rule
+
+pytest.importorskip("cupy")
+from gpuforest.kernels import cuda
+
+GOLDEN = uint64(0x9E3779B97F4A7C15)
+LIMITS = np.array([3, 10, 200], uint32)
+STEPS = (5, 7, 11)
+
+
+class Spec(NamedTuple):
+    flag: np.bool_
+    scale: float64
+    small: uint8
+
+
+class Job(NamedTuple):
+    values: np.ndarray
+    spec: Spec
+    weights: np.ndarray | None
+
+
+class Split(NamedTuple):
+    score: float64
+    index: int64
+
+
+@rule
+def mix(key: uint64) -> uint64:
+    """Has a docstring, annotations and a global."""
+    a: uint64 = (key + GOLDEN) * GOLDEN
+    return a ^ (a >> uint64(31))
+
+
+@rule
+def weight(job, i):
+    if job.weights is None:
+        return int64(1)
+    return int64(job.weights[i])
+
+
+@rule
+def better(a, b):
+    return a if a.score >= b.score else b
+
+
+@rule
+def ends(values):
+    return values[0], values[len(values) - 1], len(values)
+
+
+@rule
+def swap(out, i, j):
+    out[i], out[j] = out[j], out[i]
+
+
+def describe(job, out):
+    best = Split(float64(-1), int64(-1))
+    for i in range(len(job.values)):
+        best = better(best, Split(index=i, score=float64(job.values[i]) * job.spec.scale))
+    first, last, count = ends(job.values[2:5])
+    out[0] = best.index
+    out[1] = first + last + count
+    out[2] = int64(mix(uint64(job.spec.small)) >> uint64(1))
+    out[3] = 1 if job.spec.flag and 0 < first < 100 else 0
+    out[4] = min(first, last, 50) + max(first, last) + abs(first - last)
+    out[5] = LIMITS[count - 1] + STEPS[count - 2]
+    out[6] = mix(uint64(1)) < mix(uint64(job.spec.small))
+    swap(out, 0, 1)
+
+
+def test_one_function_serves_both_compilers(gpu):
+    job = Job(np.array([4, 9, 2, 70, 31, 8], int32), Spec(np.True_, float64(0.3), uint8(250)), None)
+    expected, out = np.zeros(7, int64), gpu.xp.empty(7, int64)
+    njit(describe)(job, expected)
+    cuda.kernel(describe).launch(1, 1, gpu.put(job), out)
+    np.testing.assert_array_equal(out.get(), expected)
+
+
+@cuda.kernel
+def weigh(job, out):
+    i = cuda.global_index()
+    if i < len(out):
+        out[i] = weight(job, i) * job.values[i]
+
+
+def test_none_specialises(gpu):
+    job = Job(np.arange(40, dtype=int32), Spec(np.False_, float64(1), uint8(0)), None)
+    out = gpu.xp.empty(40, int64)
+    weigh.launch(2, 32, gpu.put(job), out)
+    assert out.tolist() == list(range(40))
+    weigh.launch(2, 32, gpu.put(job._replace(weights=np.full(40, 3, uint8))), out)
+    assert out.tolist() == list(range(0, 120, 3))
+
+
+class Awkward(NamedTuple):
+    bin1: int32
+    default: int32
+
+
+def margin1(bin1, bin_1):
+    return bin1 * 100 + bin_1
+
+
+@cuda.kernel
+def awkward_names(out0_type, record, bin0, s):
+    bin1, bs, new = record.bin1, int32(1000), record.default
+    out0_type[0] = bin1 + s
+    out0_type[1] = margin1(bin0, bs) - s + new
+    out0_type[2] = record.bin1 * s
+
+
+def test_no_name_is_miscompiled(gpu):
+    """CuPy puts operands in as text, which would turn `bin1 + s` into `bs + s`."""
+    out = gpu.xp.empty(3, int32)
+    awkward_names.launch(1, 1, out, Awkward(int32(7), int32(5)), int32(3), int32(2))
+    assert out.tolist() == [9, 1303, 14]
+
+
+@cuda.kernel
+def integer_operators(a, b, out):
+    i = cuda.global_index()
+    if i < len(a):
+        row = out[i * 6 : i * 6 + 6]
+        row[0] = a[i] // b[i]
+        row[1] = a[i] % b[i]
+        row[2] = a[i] < b[i]
+        row[3] = min(a[i], b[i])
+        row[4] = ~a[i] >> 1 if a[i] > 3 else abs(b[i] // 2)
+        row[5] = a[i] / max(b[i], 1) > 1.5
+
+
+@pytest.mark.parametrize("dtype", [uint8, int32, uint32, int64, uint64])
+def test_integers_at_their_extremes(gpu, dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    values = np.array([0, 1, 2, 7, high // 2 + 1, high, *([low + 1, -7, -2, -1] if low else [])], dtype)
+    a, b = (grid.ravel() for grid in np.meshgrid(values, values))
+    out = gpu.xp.empty((len(a), 6), dtype)
+    integer_operators.launch(2, 64, *gpu.put((a, b)), out)
+    with np.errstate(divide="ignore"):
+        columns = [a // b, a % b, a < b, np.minimum(a, b), np.where(a > 3, ~a >> 1, abs(b // 2))]
+    np.testing.assert_array_equal(out.get().T, np.array([*columns, a / np.maximum(b, 1) > 1.5], dtype))
+
+
+@rule
+def float_rule(a, b, out):
+    out[0] = a * b + a
+    out[1] = float64(a) + 0.1
+    out[2] = min(a, b)
+    out[3] = max(a, b)
+    out[4] = math.sqrt(abs(float64(a)))
+    out[5] = np.floor(a) if math.isfinite(a) else float32(-np.inf)
+    out[6] = a / b
+
+
+def each_pair(a, b, out):
+    for i in range(len(a)):
+        float_rule(a[i], b[i], out[i * 7 : i * 7 + 7])
+
+
+def test_floats_equal_numbas(gpu):
+    values = np.array([0.1, -3.7, 1e-40, 3e38, 1 / 3, np.inf, np.nan], float32)
+    a, b = (grid.ravel() for grid in np.meshgrid(values, values))
+    expected, out = np.empty(len(a) * 7), gpu.xp.empty(len(a) * 7)
+    njit(each_pair)(a, b, expected)
+    cuda.kernel(each_pair).launch(1, 1, *gpu.put((a, b)), out)
+    np.testing.assert_array_equal(out.get(), expected)
+
+
+def test_closures_and_modules(gpu):
+    def make(doubled):
+        @cuda.kernel
+        def fill(out):
+            for i in range(len(out) - 1, -1, -1):
+                out[i] = i * 2 if doubled else cuda.blocks_for(i, 2)
+
+        return fill
+
+    out = gpu.xp.empty(4, uint8)
+    make(True).launch(1, 1, out)
+    assert out.tolist() == [0, 2, 4, 6]
+    make(False).launch(1, 1, out)
+    assert out.tolist() == [0, 1, 1, 2]
+
+
+@cuda.kernel
+def count_once(counter, out):
+    out[cuda.atomic_add(counter, 0, 1)] += 5
+
+
+def test_an_index_is_evaluated_once(gpu):
+    counter, out = gpu.xp.zeros(1, int32), gpu.xp.zeros(8, uint8)
+    count_once.launch(1, 4, counter, out)
+    assert out.tolist() == [5, 5, 5, 5, 0, 0, 0, 0]
+
+
+def narrows(out):
+    total = 0
+    total += len(out)
+
+
+def mixes_signs(out):
+    out[0] = uint64(out[0]) < out[1]
+
+
+def recurses(out):
+    recurses(out)
+
+
+def returns(out):
+    return out[0]
+
+
+def makes_a_list(out):
+    out[0] = [1][0]
+
+
+def prints(out):
+    print(out[0])
+
+
+def unpacks_too_few(out):
+    out[0], out[1] = ends(out)
+
+
+def shuffles_a_byte(out):
+    out[0] = cuda.shuffle(uint8(out[0]), 0)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (narrows, r"(?s)total is int32 and cannot take int64.*>     total \+= len"),
+        (mixes_signs, "no common type"),
+        (recurses, "calls itself"),
+        (returns, "cannot return a value"),
+        (makes_a_list, "cannot use List"),
+        (prints, "cannot call"),
+        (unpacks_too_few, "tuple of 2 items"),
+        (shuffles_a_byte, "not uint8"),
+    ],
+)
+def test_what_cannot_be_translated_is_refused(gpu, function, message):
+    with pytest.raises(TypeError, match=message):
+        cuda.kernel(function).launch(1, 1, gpu.xp.zeros(2, int32))

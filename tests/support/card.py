@@ -1,0 +1,80 @@
+"""The simulated card: its settings, its memory, and a count of everything that is asked of it."""
+
+import weakref
+from collections import Counter
+from dataclasses import dataclass, field
+
+from cupy.cuda.memory import OutOfMemoryError
+
+_GRANULE = 512  # CuPy's pool rounds every allocation up to this
+
+
+@dataclass
+class Card:
+    total_bytes: int = 8 << 30
+    max_shared_bytes: int = 99 << 10  # as on sm_86
+    reverse: bool = False  # run blocks, warps and lanes last to first
+    find_races: bool = True
+    n_devices: int = 1
+
+    current_device: int = 0
+    live_bytes: int = 0
+    peak_bytes: int = 0
+    launches: Counter = field(default_factory=Counter)  # of our kernels, by name
+    operations: int = 0  # of CuPy's own functions
+    synchronizations: int = 0  # times that the host waited, downloads included
+    uploads: int = 0
+    uploaded_bytes: int = 0
+    downloads: int = 0
+    downloaded_bytes: int = 0
+    resources: dict = field(default_factory=dict)  # (kernel's name, "sm_86") -> its heaviest Resources
+
+    def reset_counts(self):
+        self.launches.clear()
+        self.peak_bytes = self.live_bytes
+        self.operations = self.synchronizations = 0
+        self.uploads = self.uploaded_bytes = self.downloads = self.downloaded_bytes = 0
+
+    def allocate(self, owner):
+        """Charge for a NumPy array's memory for as long as it lives."""
+        size = -(-owner.nbytes // _GRANULE) * _GRANULE
+        if self.live_bytes + size > self.total_bytes:
+            raise OutOfMemoryError(size, self.live_bytes)
+        self.live_bytes += size
+        self.peak_bytes = max(self.peak_bytes, self.live_bytes)
+        _device_of_memory[id(owner)] = self.current_device
+        weakref.finalize(owner, self._free, id(owner), size).atexit = False
+
+    def _free(self, key, size):
+        self.live_bytes -= size
+        del _device_of_memory[key]
+
+    def upload(self, n_bytes):
+        self.uploads += 1
+        self.uploaded_bytes += n_bytes
+
+    def download(self, n_bytes):
+        self.downloads += 1
+        self.downloaded_bytes += n_bytes
+        self.synchronizations += 1
+
+
+_device_of_memory = {}
+installed = []
+
+
+def current():
+    if not installed:
+        raise RuntimeError("a stand-in array was used after its simulated GPU was removed")
+    return installed[-1]
+
+
+def owner_of(array):
+    while hasattr(array.base, "base"):
+        array = array.base
+    return array
+
+
+def device_of(array):
+    """The device that holds a NumPy array's memory, or None for the host."""
+    return _device_of_memory.get(id(owner_of(array)))

@@ -1,0 +1,189 @@
+"""Stand-ins for the parts of `cupy.cuda` that reach the driver. Kernels run on the CPU."""
+
+import ctypes
+import pickle
+from types import SimpleNamespace
+from unittest import mock
+
+import cupy
+import numpy as np
+from cupy._core._scalar import get_typename
+from cupy.cuda import compiler
+
+from tests.support import toolchain
+from tests.support.arrays import Pointer
+from tests.support.card import current
+
+_DEFAULT_SHARED_BYTES = 48 << 10
+_REGISTERS_PER_BLOCK = 1 << 16
+_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
+
+
+class KernelFault(Exception):
+    """A kernel did what would crash, hang or give chance results on a GPU."""
+
+
+class Function:
+    def __init__(self, source, options, name):
+        self.source, self.name, self.ptr = source, name.removesuffix("_kernel"), self
+        self.resources = {f"sm_{a}": toolchain.resources(source, options, a) for a in toolchain.ARCHITECTURES}
+        self.static_bytes = max(used.shared_bytes for used in self.resources.values())
+        self.allowed_bytes = _DEFAULT_SHARED_BYTES - self.static_bytes
+        self.types = toolchain.parameter_types(source)
+        self.run = toolchain.host_function(source, name)
+        self.device = current().current_device
+
+    def __call__(self, grid, block, args, shared_mem=0):
+        (blocks,), (threads,), card = grid, block, current()
+        self._check_limits(blocks, threads, shared_mem)
+        card.launches[self.name] += 1
+        for arch, used in self.resources.items():
+            card.resources[self.name, arch] = max(used, card.resources.get((self.name, arch), used))
+        slots = b"".join(_slot(value, ctype) for value, ctype in zip(args, self.types, strict=True))
+        message = ctypes.create_string_buffer(512)
+        line = self.run(blocks, threads, shared_mem, card.reverse, card.find_races, slots, message)
+        if message.value:
+            raise KernelFault(f"{self.name}, {message.value.decode()}\n{self._place(line)}")
+
+    def _check_limits(self, blocks, threads, shared_bytes):
+        if self.device != current().current_device:
+            raise KernelFault(f"{self.name} was loaded on device {self.device}, which is not current")
+        if not (1 <= blocks < 2**31 and 1 <= threads <= 1024):
+            raise KernelFault(f"{self.name}: no GPU can launch {blocks} blocks of {threads} threads")
+        if not 0 <= shared_bytes <= min(self.allowed_bytes, current().max_shared_bytes - self.static_bytes):
+            raise KernelFault(f"{self.name}: {shared_bytes} bytes of dynamic shared memory are not allowed")
+        if any(used.registers * threads > _REGISTERS_PER_BLOCK for used in self.resources.values()):
+            raise KernelFault(f"{self.name}: {threads} threads need more registers than a block has")
+
+    def _place(self, line):
+        lines = self.source.splitlines()[:line]
+        heads = [text for text in lines if text.startswith(("__device__", "template"))]
+        return f"  in {heads[-1].partition('(')[0].split()[-1]}: {lines[-1].strip()}" if heads else ""
+
+
+def _slot(value, ctype):
+    """The driver copies bytes blindly, so an argument must have exactly its parameter's type."""
+    if isinstance(value, Pointer) and ctype.endswith("*"):
+        return value.ptr.to_bytes(8, "little")
+    if isinstance(value, np.generic) and get_typename(value.dtype) == ctype:
+        return value.tobytes().ljust(8, b"\0")
+    raise KernelFault(f"{value!r} was passed for a parameter of type {ctype}")
+
+
+def _set_attribute(function, attribute, size):
+    assert attribute == _MAX_DYNAMIC_SHARED_SIZE_BYTES
+    if size + function.static_bytes > current().max_shared_bytes:
+        raise KernelFault(
+            f"{function.name}: {function.static_bytes} static and {size} dynamic bytes of shared memory "
+            f"pass the card's {current().max_shared_bytes}"
+        )
+    function.allowed_bytes = size
+
+
+class Module:
+    """Its "binary" is the source and options that the package asked NVRTC to compile."""
+
+    def load(self, binary):
+        self.source, self.options = pickle.loads(binary)
+
+    def get_function(self, name):
+        return Function(self.source, self.options, name)
+
+
+def _compile(source, options, arch, cache_in_memory):
+    return pickle.dumps((source, options)), None
+
+
+class Device:
+    compute_capability = toolchain.ARCHITECTURES[0]
+
+    def __init__(self, device=None):
+        self.id = current().current_device if device is None else int(device)
+        self._previous = []
+
+    def __int__(self):
+        return self.id
+
+    def __eq__(self, other):
+        return isinstance(other, Device) and other.id == self.id
+
+    def __enter__(self):
+        self._previous.append(current().current_device)
+        return self.use()
+
+    def __exit__(self, *error):
+        current().current_device = self._previous.pop()
+
+    def use(self):
+        if not 0 <= self.id < current().n_devices:
+            raise cupy.cuda.runtime.CUDARuntimeError(101)  # invalid device
+        current().current_device = self.id
+        return self
+
+    def synchronize(self):
+        _synchronize()
+
+    @property
+    def mem_info(self):
+        return _memory_info()
+
+    @property
+    def pci_bus_id(self):
+        return f"0000:{self.id:02x}:00.0"
+
+    @property
+    def attributes(self):
+        return {
+            "MaxSharedMemoryPerBlock": _DEFAULT_SHARED_BYTES,
+            "MaxSharedMemoryPerBlockOptin": current().max_shared_bytes,
+            "MaxThreadsPerBlock": 1024,
+            "MaxThreadsPerMultiProcessor": 1536,
+            "MultiProcessorCount": 2,
+            "WarpSize": 32,
+        }
+
+
+def _synchronize():
+    current().synchronizations += 1
+
+
+def _memory_info():
+    return current().total_bytes - current().live_bytes, current().total_bytes
+
+
+def _properties(device):
+    return {"name": b"Simulated GPU", "totalGlobalMem": current().total_bytes, "major": 8, "minor": 6}
+
+
+# It keeps no freed blocks, so it shows no fragmentation.
+POOL = SimpleNamespace(
+    used_bytes=lambda: current().live_bytes,
+    total_bytes=lambda: current().live_bytes,
+    free_bytes=lambda: 0,
+    get_limit=lambda: 0,
+    free_all_blocks=lambda: None,
+)
+_STREAM = SimpleNamespace(ptr=0, synchronize=_synchronize)
+
+
+def patches():
+    """Each replaces a name that real CuPy has: `mock.patch` refuses any other."""
+    return [
+        mock.patch.multiple(cupy.cuda, Module=Module, Device=Device, get_current_stream=lambda: _STREAM),
+        mock.patch.multiple(cupy.cuda.driver, funcSetAttribute=_set_attribute),
+        mock.patch.multiple(
+            cupy.cuda.runtime,
+            getDevice=lambda: current().current_device,
+            getDeviceCount=lambda: current().n_devices,
+            getDeviceProperties=_properties,
+            deviceSynchronize=_synchronize,
+            memGetInfo=_memory_info,
+        ),
+        mock.patch.multiple(
+            compiler,
+            compile_using_nvrtc=_compile,
+            _kernel_cache_backend=SimpleNamespace(load=lambda key: None, save=lambda *entry: None),
+            _get_arch=lambda: Device.compute_capability,
+            _get_arch_for_options_for_nvrtc=compiler._get_arch_for_options_for_nvrtc.__wrapped__,
+        ),
+    ]
