@@ -177,6 +177,24 @@ def test_floats_equal_numbas(gpu):
     np.testing.assert_array_equal(out.get(), expected)
 
 
+LOWEST = int64(-(2**63))
+
+
+@cuda.kernel
+def constants(out):
+    out[0] = out[0] > LOWEST
+    out[1] = max(out[1], LOWEST)
+    out[2] = uint32(-1)
+    out[3] = out[3] ** 2 + int64(float32(out[3]) ** 2)
+    out[4] = ~(out[4] > 0)
+
+
+def test_awkward_constants_and_operators(gpu):
+    out = gpu.xp.full(5, 5, int64)
+    constants.launch(1, 1, out)
+    assert out.tolist() == [1, 5, 2**32 - 1, 50, 0]
+
+
 def test_closures_and_modules(gpu):
     def make(doubled):
         @cuda.kernel
@@ -207,6 +225,11 @@ def test_an_index_is_evaluated_once(gpu):
 def narrows(out):
     total = 0
     total += len(out)
+
+
+def changes_sign(out):
+    bits = 0
+    bits = cuda.ballot(bits == 0)
 
 
 def mixes_signs(out):
@@ -241,6 +264,7 @@ def shuffles_a_byte(out):
     ("function", "message"),
     [
         (narrows, r"(?s)total is int32 and cannot take int64.*>     total \+= len"),
+        (changes_sign, "bits is int32 and cannot take uint32"),
         (mixes_signs, "no common type"),
         (recurses, "calls itself"),
         (returns, "cannot return a value"),

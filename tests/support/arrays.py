@@ -2,6 +2,7 @@
 
 import inspect
 import operator
+import re
 from functools import cache
 from typing import NamedTuple
 
@@ -71,6 +72,8 @@ class ndarray:
     def __array_ufunc__(self, ufunc, method, *inputs, **keywords):
         if "out" in keywords:
             (keywords["out"],) = keywords["out"]
+        if ufunc.__name__.startswith(("less", "greater", "equal", "not_equal")):  # NumPy boxes a scalar
+            inputs = [x.item() if isinstance(x, np.ndarray) and x.ndim == 0 else x for x in inputs]
         return getattr(getattr(cupy, ufunc.__name__), method)(*inputs, **keywords)
 
     def __array_function__(self, function, types, args, keywords):
@@ -163,17 +166,21 @@ def to_device(result, keeps_order=False):
 
 
 @cache
-def _signature(real):
+def _keywords_of(real):
+    """The names that CuPy's function takes, or None if it takes any."""
     try:
-        return inspect.signature(real)
-    except (TypeError, ValueError):  # a ufunc, or compiled without one
-        return None
+        parameters = inspect.signature(real).parameters
+        return None if any(p.kind is p.VAR_KEYWORD for p in parameters.values()) else set(parameters)
+    except ValueError:  # compiled, with its signature at the top of its docstring
+        return set(re.findall(r"(\w+)\s*(?:=[^,]*)?[,)]", real.__doc__.splitlines()[0]))
 
 
 def run(name, real, function, args, keywords):
     """Call NumPy's `function` if CuPy's `real` would take these arguments."""
-    if (signature := _signature(real)) is not None:
-        signature.bind(*args, **keywords)
+    if keywords and real and (known := _keywords_of(real)) is not None and not known >= set(keywords):
+        raise TypeError(f"CuPy's {name} does not take {set(keywords) - known}")
+    if name == "searchsorted" and len(args) > 1 and not isinstance(args[1], ndarray | int | float):
+        raise NotImplementedError("Only python scalars or ndarrays are supported for v")
     if name in ("sort", "argsort"):
         if keywords.get("kind") not in (None, "stable"):
             raise ValueError("kind can only be None or 'stable'")

@@ -1,5 +1,6 @@
 """The stand-in for the `cupy` module: each function that both CuPy and NumPy have, run by NumPy."""
 
+import operator
 from functools import cache
 from types import ModuleType, SimpleNamespace
 
@@ -66,11 +67,16 @@ def _function(name, real, function):
         arrays = first if isinstance(first, list | tuple) else [first]
         if name not in _CREATORS and name != "einsum" and not all(isinstance(a, ndarray) for a in arrays):
             raise TypeError(f"cupy.{name} takes a CuPy array, not {type(first)}")
-        if name == "bincount" and first.size == 0:
-            raise ValueError("zero-size array to reduction operation cupy_max which has no identity")
+        if name in ("zeros", "ones", "full"):
+            args = (_shape(first), *args[1:]) if args else args
         return run(name, real, function, args, keywords)
 
     return call
+
+
+def _shape(shape):
+    """NumPy would take a 0-d array as a length. CuPy's arrays have no `__index__`."""
+    return tuple(map(operator.index, shape if isinstance(shape, tuple | list) else [shape]))
 
 
 def _poisoned(array):
@@ -79,7 +85,7 @@ def _poisoned(array):
 
 
 def empty(shape, dtype=float, order="C"):
-    return _poisoned(ndarray(np.empty(to_host(shape), dtype, order)))
+    return _poisoned(ndarray(np.empty(_shape(shape), dtype, order)))
 
 
 def empty_like(prototype, dtype=None, order="K", subok=None, shape=None):

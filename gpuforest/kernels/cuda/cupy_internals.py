@@ -60,11 +60,14 @@ def evaluate(scope: Scope, node: ast.expr) -> Value:
 
 
 def literal(scope: Scope, number: Value) -> Data:
-    return Data.init(number, scope)
+    data = Data.init(number, scope)
+    if data.code.startswith("-"):  # C++ reads the lowest int64 as minus an unsigned number
+        return Data(f"(({data.ctype}){data.code})", data.ctype)
+    return data
 
 
 def cast(scope: Scope, value: Value, dtype: Any) -> Data:
-    return Data.init(_compile._astype_scalar(value, Scalar(dtype), "unsafe", scope), scope)
+    return literal(scope, _compile._astype_scalar(value, Scalar(dtype), "unsafe", scope))
 
 
 def operate(scope: Scope, operator: ast.AST, *operands: Value) -> Value:

@@ -83,7 +83,7 @@ def _assigned(scope: Scope, name: str, value: Value) -> Data:
     kinds_that_fit = {int: "iuf", float: "f"}.get(type(value.obj), "") if isinstance(value, Constant) else ""
     if held.kind in kinds_that_fit:
         return cast(scope, value, held)
-    if given.itemsize > held.itemsize and not (held.kind == "f" and given.kind != "f"):
+    if not (np.can_cast(given, held) or (held.kind == "f" and given.kind != "f")):
         raise TypeError(f"{name[:-1]} is {held} and cannot take {given}: cast the value, or start it wider")
     return data
 
