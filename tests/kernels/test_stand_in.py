@@ -9,6 +9,7 @@ from gpuforest.device import array_module, gpu_problem, is_cupy, resolve_device,
 from tests.support.gpu import simulated_gpu, why_no_simulation
 
 cupy = pytest.importorskip("cupy")
+from gpuforest.kernels import cuda  # noqa: E402
 
 
 def test_the_device_works(gpu):
@@ -26,6 +27,17 @@ def test_it_leaves_no_trace():
     with simulated_gpu():
         assert cupy.ndarray is not before[0]
     assert (cupy.ndarray, cupy.zeros, cupy.cuda.Device, gpu_problem()) == before
+
+
+def test_simulated_kernels_never_reach_a_real_card(card):
+    fill = cuda.kernel(set_first)
+    fill.launch(1, 1, cupy.zeros(1))
+    assert card.launches == {"set_first": 1}
+    assert vars(fill)["_loaded"] == {}
+
+
+def set_first(array):
+    array[0] = 1
 
 
 # On a machine with a GPU, these two check the stand-in's beliefs against CuPy itself.

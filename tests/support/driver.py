@@ -10,6 +10,7 @@ import numpy as np
 from cupy._core._scalar import get_typename
 from cupy.cuda import compiler
 
+from gpuforest.kernels.cuda import Kernel
 from tests.support import toolchain
 from tests.support.arrays import Pointer
 from tests.support.card import current
@@ -166,9 +167,17 @@ POOL = SimpleNamespace(
 _STREAM = SimpleNamespace(ptr=0, synchronize=_synchronize)
 
 
+# A kernel keeps its simulated functions apart from those that it has loaded on a real GPU.
+_LOADED = property(
+    lambda kernel: vars(kernel).setdefault("_simulated", {}),
+    lambda kernel, loaded: vars(kernel).update(_loaded=loaded),
+)
+
+
 def patches():
-    """Each replaces a name that real CuPy has: `mock.patch` refuses any other."""
+    """`mock.patch` refuses to replace a name that real CuPy lacks."""
     return [
+        mock.patch.object(Kernel, "_loaded", _LOADED, create=True),
         mock.patch.multiple(cupy.cuda, Module=Module, Device=Device, get_current_stream=lambda: _STREAM),
         mock.patch.multiple(cupy.cuda.driver, funcSetAttribute=_set_attribute),
         mock.patch.multiple(

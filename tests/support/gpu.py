@@ -30,7 +30,6 @@ def simulated_gpu(**settings):
     """Make `cupy` the stand-in, and yield the `Card` that counts what is asked of it."""
     import cupy
 
-    import gpuforest.kernels.cuda  # noqa: F401  (CuPy's transpiler must load beside the real module)
     from tests.support import card, driver, functions
 
     if card.installed:  # two fixtures of one test share a card

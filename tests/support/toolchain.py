@@ -49,6 +49,8 @@ def resources(source, options, architecture):
     def build(path):
         log = io.StringIO()
         verbose = (*options, "--ptxas-options=-v")
+        if compiler._get_nvrtc_version() >= (12, 9):
+            verbose += ("--no-cache",)  # an answer from the driver's cache would come with no account
         _compile_using_nvrtc(source, verbose, architecture, log_stream=log, cache_in_memory=True)
         path.write_text(json.dumps(log.getvalue()))
 
