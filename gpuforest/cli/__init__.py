@@ -1,5 +1,11 @@
 """The `gpuforest` command: a module per verb."""
 
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
 import click
@@ -7,7 +13,7 @@ import click
 from gpuforest import __version__
 
 # Each module defines `command` and imports the heavy libraries inside it, so that --help is instant.
-VERBS: tuple[str, ...] = ()
+VERBS: tuple[str, ...] = ("info",)
 
 
 class _Verbs(click.Group):
@@ -19,11 +25,23 @@ class _Verbs(click.Group):
 
     def invoke(self, ctx: click.Context) -> object:
         try:
-            return super().invoke(ctx)
-        except (click.exceptions.Exit, click.Abort):
+            with _command_line_manners():
+                return super().invoke(ctx)
+        except (click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except (ValueError, OSError, RuntimeError, ImportError, MemoryError) as error:
-            raise click.ClickException(" ".join(str(error).split())) from error
+            raise click.ClickException(" ".join(str(error).split()) or type(error).__name__) from error
+
+
+@contextmanager
+def _command_line_manners() -> Iterator[None]:
+    """Warnings take one line, and a plain kill unwinds as Ctrl-C does, which removes unfinished outputs."""
+    with warnings.catch_warnings(), ExitStack() as restore:
+        warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            restore.callback(signal.signal, signal.SIGTERM, before)
+        yield
 
 
 @click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"]})

@@ -21,7 +21,7 @@ _STRAY_ZEROS = 0.1
 
 
 class FileCube:
-    """A (rows, cols, bands) cube that stays in its file: `cube[rows, cols]` reads a window. It can be pickled.
+    """A (rows, cols, bands) cube that stays in its file: `cube[rows, cols]` reads a window. It pickles.
 
     `kept` flags the file's bands that it holds. A pixel that has `fill` in all of them is no data.
     """
@@ -48,10 +48,10 @@ class FileCube:
 
     def __getitem__(self, window: Any) -> np.ndarray:
         parts = window if isinstance(window, tuple) else (window,)
-        rows, cols, bands = (*parts, *[slice(None)] * (3 - len(parts)))
+        rows, cols, bands = [*parts] + [slice(None)] * (3 - len(parts))
         if not all(isinstance(part, slice) and part.step in (None, 1) for part in (rows, cols)):
             raise IndexError(f"a cube in a file takes plain slices of rows and columns, got {window!r}")
-        down, across = range(self.shape[0])[rows], range(self.shape[1])[cols]
+        down, across = range(*rows.indices(self.shape[0])), range(*cols.indices(self.shape[1]))
         values = np.empty((len(down), len(across), self.shape[2]), self.dtype)
         if values.size:
             for strip in strips((*values.shape[:2], self._source.shape[2])):
@@ -69,7 +69,7 @@ class FileCube:
         step = max(_CACHED_VALUES // stored[0].size, 1)
         for start in range(0, len(values), step):
             block = values[start : start + step]
-            # Gathered in the stored order first: transposing straight from far-apart bands thrashes the cache.
+            # Gathered in the stored order first: transposing from far-apart bands thrashes the cache.
             gathered = stored[start : start + step]
             gathered = gathered if gathered.flags.c_contiguous else gathered.copy(order="K")
             for ours, theirs in self._runs:

@@ -4,15 +4,20 @@ GDAL supplies the georeference. The rest is read here, because GDAL takes a trun
 zeros, guesses at fields that it cannot parse, and drops those with an equals sign in their value.
 """
 
+import gzip
+import os
 import re
+import zlib
 from dataclasses import dataclass, replace
 from math import prod
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote, unquote
 
 import numpy as np
+from rasterio import MemoryFile
 
+from gpuforest.io.gdal import gdal_call, georeference
 from gpuforest.io.limits import check_shape
 from gpuforest.io.paths import listing
 from gpuforest.io.raster import Band, Raster, to_nanometres
@@ -43,8 +48,16 @@ class Header:
     fields: dict[str, str]
 
     @classmethod
-    def read(cls, path: Path) -> "Header":
-        found = _FIELD.findall(path.read_text("utf-8-sig", errors="replace"))
+    def beside(cls, data: Path) -> "Header | None":
+        """The header of `data`, if it has one in ENVI's format."""
+        paths = [
+            data.parent / (base + suffix) for base in (data.name, data.stem) for suffix in (".hdr", ".HDR")
+        ]
+        path = next(filter(Path.is_file, paths), None)
+        text = "" if path is None else path.read_text("utf-8-sig", errors="replace")
+        if path is None or not text.lstrip().upper().startswith("ENVI"):
+            return None
+        found = _FIELD.findall(text)
         fields = {" ".join(key.lower().split()): (braced or plain).strip() for key, braced, plain in found}
         for key, value in fields.items():
             if value.startswith("{"):
@@ -93,39 +106,67 @@ def find_data(header: Path) -> Path:
     return found[0]
 
 
-def find_header(data: Path) -> Path | None:
-    names = [base + suffix for base in (data.name, data.stem) for suffix in (".hdr", ".HDR")]
-    return next((data.with_name(name) for name in names if data.with_name(name).is_file()), None)
+def open_envi(header: Header, data: Path, seen_by_gdal: Raster | None) -> Raster:
+    """GDAL's view supplies what other tools left in a side file, and unpacks the packed layouts."""
+    source = _raw_source(header, data)
+    if seen_by_gdal is not None:
+        raster = replace(seen_by_gdal, source=source or seen_by_gdal.source)
+    elif source is not None:
+        raster = Raster((data, header.path), source, (Band(),) * source.shape[2])
+    else:
+        raise ValueError(f"{data} is packed in a way that cannot be read")
+    crs, transform = _georeference(header)
+    return describe(header, replace(raster, crs=crs, transform=transform))
 
 
-def raw_source(header: Header, data: Path) -> RawSource | None:
-    """The values, once they are known to be all there. None for the packed layouts, which GDAL unpacks."""
+def _raw_source(header: Header, data: Path) -> RawSource | None:
+    """The values, once they are known to be all there. None for the packed layouts."""
     shape = tuple(header.count(key) for key in ("lines", "samples", "bands"))
     check_shape(header.path, shape)
     dtype = np.dtype(
         header.choice("byte order", {"0": "<", "1": ">"}, "0") + header.choice("data type", _TYPES)
     )
     axes = header.choice("interleave", _AXES, "bsq" if shape[2] == 1 else "")
-    offset = header.count("header offset", "0")
-    if header.count("file compression", "0"):
-        return None
+    offset, compressed = header.count("header offset", "0"), header.count("file compression", "0")
     padding = sum(map(int, header.numbers("major frame offsets", 2)))
-    needed, size = offset + prod(shape) * dtype.itemsize + padding * shape[0], data.stat().st_size
+    needed = offset + prod(shape) * dtype.itemsize + padding * shape[0]
+    size = _unzipped_size(data) if compressed else data.stat().st_size
+    sizes = f"it has {size:,} bytes, and its header describes {needed:,}"
     if size < needed:
-        raise ValueError(f"{data} is truncated: it has {size:,} bytes, and its header describes {needed:,}")
+        raise ValueError(f"{data} is truncated: {sizes}")
     # A short trailer is harmless. A whole band or line too many means that the shape or the type is wrong.
     if size - needed >= max(min(shape[0], shape[2]) * shape[1] * dtype.itemsize, min(needed, 512)):
-        raise ValueError(
-            f"{data} does not fit its header: it has {size:,} bytes, and that describes {needed:,}"
-        )
-    return None if padding else RawSource(shape, dtype, data.absolute(), offset, axes)
+        raise ValueError(f"{data} is too long: {sizes}")
+    return None if padding or compressed else RawSource(shape, dtype, data.absolute(), offset, axes)
+
+
+def _unzipped_size(data: Path) -> int:
+    try:
+        with gzip.open(data) as file:
+            return file.seek(0, os.SEEK_END)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"{data} is truncated or damaged: {error}") from error
+
+
+def _georeference(header: Header) -> tuple[Any, Any]:
+    """As GDAL reads it from a header of these fields alone: it stops at a very long line in the real one."""
+    if not header.fields.get("map info"):
+        return None, None
+    lines = ["ENVI", "samples = 1", "lines = 1", "bands = 1", "data type = 1"]
+    for key in header.fields.keys() & {"map info", "projection info", "coordinate system string"}:
+        lines.append(f"{key} = {{{' '.join(header.fields[key].split())}}}")
+    failure = f"{header.path} has a 'map info' that cannot be read"
+    if len(header.items("map info")) < 7:
+        raise ValueError(f"{failure}: {header.fields['map info']}")
+    with gdal_call(failure), MemoryFile(bytes(8), filename="grid.img") as data:
+        text = "\n".join([*lines, ""]).encode()
+        with MemoryFile(text, PurePosixPath(data.name).parent.name, "grid.hdr"), data.open() as dataset:
+            return georeference(dataset)
 
 
 def describe(header: Header, raster: Raster) -> Raster:
     """`raster`, which is as GDAL sees it, with the bands and classes that `header` gives."""
     count = len(raster.bands)
-    if "map info" in header.fields and raster.transform is None:
-        raise ValueError(f"{header.path} has a 'map info' that cannot be read: {header.fields['map info']}")
     nodata = header.numbers("data ignore value", 1)
     gains = header.numbers("data gain values", count) or [band.scale for band in raster.bands]
     offsets = header.numbers("data offset values", count) or [band.offset for band in raster.bands]
@@ -137,18 +178,25 @@ def describe(header: Header, raster: Raster) -> Raster:
         Band(nodata[0] if nodata else band.nodata, gain, offset, bool(flag))
         for band, gain, offset, flag in zip(raster.bands, gains, offsets, good, strict=True)
     )
-    wavelengths = to_nanometres(
-        header.numbers("wavelength", count), header.fields.get("wavelength units", "")
-    )
+    listed, unit = header.numbers("wavelength", count), header.fields.get("wavelength units", "")
+    wavelengths = to_nanometres(listed, unit) if listed else raster.wavelengths
     names = {k: _unescape(name) for k, name in enumerate(header.items("class names")) if name != _UNUSED}
-    return replace(raster, bands=bands, wavelengths=wavelengths, class_names=names or raster.class_names)
+    lookup = [int(item) for item in header.items("class lookup") if item.isdecimal()]
+    colors = dict(enumerate(zip(lookup[0::3], lookup[1::3], lookup[2::3], strict=False)))
+    return replace(
+        raster,
+        bands=bands,
+        wavelengths=wavelengths,
+        class_names=names or raster.class_names,
+        class_colors=colors or raster.class_colors,
+    )
 
 
 def classification_fields(legend: Legend) -> str:
     """The header lines for `legend`, which has names and colours. An item a line, as GDAL cuts long ones."""
     assert legend.names is not None
     assert legend.colors is not None
-    names = {0: "Unclassified"} | dict(zip(legend.ids, map(_escape, legend.names), strict=True))
+    names = {0: "Unclassified"} | dict(zip(legend.ids, map(escape, legend.names), strict=True))
     colors = dict(zip(legend.ids, legend.colors, strict=True))
     values = range(max(legend.ids) + 1)
     lookup = ",\n".join("{}, {}, {}".format(*colors.get(value, (0, 0, 0))) for value in values)
@@ -156,7 +204,7 @@ def classification_fields(legend: Legend) -> str:
     return f"classes = {len(values)}\nclass lookup = {{\n{lookup}}}\nclass names = {{\n{listed}}}\n"
 
 
-def _escape(name: str) -> str:
+def escape(name: str) -> str:
     """The format has no quoting, so the characters that would end a name are written as in a URL."""
     return re.sub(r"[,{}\r\n]", lambda match: quote(match[0]), name)
 

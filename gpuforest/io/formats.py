@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -11,14 +12,14 @@ from xml.etree import ElementTree
 import numpy as np
 import rasterio
 import rasterio.shutil
-from rasterio.enums import ColorInterp
+from rasterio.enums import ColorInterp, MaskFlags
 
 from gpuforest.io import envi, variables
-from gpuforest.io.gdal import gdal_call
+from gpuforest.io.gdal import gdal_call, georeference
 from gpuforest.io.limits import check_shape
 from gpuforest.io.paths import Location
 from gpuforest.io.raster import Band, Raster, to_nanometres
-from gpuforest.io.sources import GdalSource, has_mask
+from gpuforest.io.sources import GdalSource, RawSource
 
 NAMES_TAG = "CLASS_NAMES"  # JSON, by id. GDAL's own category names live in a side file, which gets lost.
 
@@ -26,41 +27,33 @@ NAMES_TAG = "CLASS_NAMES"  # JSON, by id. GDAL's own category names live in a si
 def open_raster(
     location: Location, as_map: bool = False, grid_shape: tuple[int, ...] | None = None
 ) -> Raster:
-    """The cube at `location` or, with `as_map`, the map of classes. No more than a pixel is read if it can be."""
+    """The cube at `location` or, with `as_map`, the map of classes."""
     path = location.path
     if path.suffix.lower() in variables.SUFFIXES:
         return variables.open_variable(location, as_map, grid_shape)
+    if path.is_dir() and not path.suffix:
+        raise ValueError(f"{path} is a folder; name a file, or a file per band as in '{path / '*.tif'}'")
     data = envi.find_data(path) if path.suffix.lower() == ".hdr" else path
+    header = envi.Header.beside(data)
     try:
         raster, driver = _open_with_gdal(replace(location, path=data), as_map)
     except OSError:
-        _explain_refusal(data)
+        if header and (data != path or data.suffix.lower() in ("", *envi.DATA_SUFFIXES)):
+            return envi.open_envi(header, data, None)  # which also finds a plainer cause than GDAL's
+        if data != path or data.suffix.lower() in envi.DATA_SUFFIXES:
+            raise ValueError(
+                f"{data} is damaged, or its header {data.stem}.hdr is missing or not ENVI's"
+            ) from None
         raise
     if driver == "ENVI":
-        header = envi.Header.read(next(file for file in raster.files if file.suffix.lower() == ".hdr"))
-        source = envi.raw_source(header, data) or raster.source
-        raster = envi.describe(header, replace(raster, source=source))
+        if header is None:
+            raise ValueError(f"the header of {data} must start with the line ENVI")
+        return envi.open_envi(header, data, raster)
     rows, cols, _ = raster.source.shape
     raster.source.read(slice(rows - 1, rows), slice(cols - 1, cols))  # a truncated file fails now, not later
+    if header and driver == "GTiff" and header.fields.get("file type", "").lower() == "tiff":
+        return envi.describe(header, raster)  # ENVI exports a TIFF with its wavelengths in a header
     return raster
-
-
-def _explain_refusal(data: Path) -> None:
-    """Raise the cause, if there is a plainer one than GDAL's "not recognized"."""
-    if data.is_dir():
-        raise ValueError(f"{data} is a folder; name a file, or a file per band as in '{data / '*.tif'}'")
-    if data.suffix.lower() in ("", *envi.DATA_SUFFIXES):
-        header = envi.find_header(data)
-        if header is not None:
-            envi.raw_source(envi.Header.read(header), data)
-            if not header.read_bytes().startswith(b"ENVI"):
-                raise ValueError(
-                    f"{header} must start with ENVI; save it as plain text with no byte-order mark"
-                )
-        elif data.suffix:
-            raise ValueError(
-                f"{data} cannot be read: it is damaged, or its header {data.stem}.hdr is missing"
-            )
 
 
 def _open_with_gdal(location: Location, as_map: bool) -> tuple[Raster, str]:
@@ -72,25 +65,50 @@ def _open_with_gdal(location: Location, as_map: bool) -> tuple[Raster, str]:
             check_shape(path, shape)
             if any(dtype.startswith("complex") for dtype in dataset.dtypes):
                 raise ValueError(f"{path} holds complex numbers, and only real ones can be classified")
-            dtype = np.result_type(*set(dataset.dtypes), *([np.float32] if has_mask(dataset) else []))
+            masked = _is_masked(dataset)
+            dtype = np.result_type(*set(dataset.dtypes), *([np.float32] if masked else []))
             tags = [{key.lower(): value for key, value in dataset.tags(k).items()} for k in dataset.indexes]
-            georeferenced = not dataset.transform.is_identity
-            is_envi = dataset.driver == "ENVI"
+            crs, transform = georeference(dataset)
             raster = Raster(
                 files=(path, *map(Path, dataset.files)),
-                source=GdalSource(shape, dtype, name),
-                bands=_bands(dataset, tags),
-                wavelengths=None if is_envi else _wavelengths(dataset, tags),
-                crs=dataset.crs if georeferenced and dataset.crs and not _is_local(dataset.crs) else None,
-                transform=dataset.transform if georeferenced else None,
-                class_names=_class_names(dataset) if as_map and not is_envi else {},
+                source=(None if masked else _plain_tiff(dataset)) or GdalSource(shape, dtype, name, masked),
+                bands=_bands(dataset, tags, masked),
+                wavelengths=_wavelengths(dataset, tags),
+                crs=crs,
+                transform=transform,
+                class_names=_class_names(dataset) if as_map else {},
                 class_colors=_class_colors(dataset) if as_map else {},
             )
             return raster, dataset.driver
 
 
-def _is_local(crs: Any) -> bool:
-    return crs.to_wkt().startswith(("LOCAL_CS", "ENGCRS"))
+def _plain_tiff(dataset: Any) -> RawSource | None:
+    """GDAL's default GeoTIFF is one raw array, of which GDAL would read whole rows for any narrow window."""
+    path, shape = Path(dataset.name), (*dataset.shape, dataset.count)
+    strip_rows, strip_cols = dataset.block_shapes[0]
+    if dataset.driver != "GTiff" or dataset.compression or strip_cols != dataset.width or not path.is_file():
+        return None
+    with path.open("rb") as file:
+        dtype = np.dtype(dataset.dtypes[0]).newbyteorder(">" if file.read(2) == b"MM" else "<")
+    row_bytes = prod(shape[1:]) * dtype.itemsize
+    start = int(dataset.get_tag_item("BLOCK_OFFSET_0_0", "TIFF", 1) or 0)
+    for strip, row in enumerate(range(0, dataset.height, strip_rows)):
+        offset, size = (
+            int(dataset.get_tag_item(f"BLOCK_{key}_0_{strip}", "TIFF", 1) or 0) for key in ("OFFSET", "SIZE")
+        )
+        if offset != start + row * row_bytes or size != min(strip_rows, dataset.height - row) * row_bytes:
+            return None  # in another order, a band at a time, in fewer bits or with gaps
+    is_whole = path.stat().st_size >= start + dataset.height * row_bytes
+    return RawSource(shape, dtype, path, start, (0, 1, 2)) if is_whole else None
+
+
+def _is_masked(dataset: Any) -> bool:
+    flags = dataset.mask_flag_enums[0]
+    if MaskFlags.alpha not in flags:
+        return MaskFlags.per_dataset in flags
+    # GDAL calls any fourth band of bytes alpha, near infrared too. A real one is nearly all on or off.
+    alpha = dataset.read_masks(1, out_shape=(min(dataset.height, 64), min(dataset.width, 64)))
+    return bool(np.isin(alpha, (0, 255)).mean() > 0.9)
 
 
 def _dataset_name(location: Location, as_map: bool) -> str:
@@ -110,10 +128,15 @@ def _dataset_name(location: Location, as_map: bool) -> str:
     ]
 
 
-def _bands(dataset: Any, tags: list[dict[str, str]]) -> tuple[Band, ...]:
+def _bands(dataset: Any, tags: list[dict[str, str]], masked: bool) -> tuple[Band, ...]:
     columns = zip(dataset.nodatavals, dataset.scales, dataset.offsets, dataset.colorinterp, tags, strict=True)
     return tuple(
-        Band(nodata, scale, offset, color != ColorInterp.alpha and tag.get("bbl", "1") not in ("0", "0.0"))
+        Band(
+            nodata,
+            scale,
+            offset,
+            not (masked and color == ColorInterp.alpha) and tag.get("bbl", "1") not in ("0", "0.0"),
+        )
         for nodata, scale, offset, color, tag in columns
     )
 

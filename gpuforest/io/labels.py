@@ -36,9 +36,9 @@ def read_classes(raster: Raster) -> tuple[np.ndarray, list[str]]:
             np.promote_types(ids.dtype, np.min_scalar_type(int(found.max(initial=0)))), copy=False
         )
         ids[strip][labelled] = found
-        zeros += np.count_nonzero(values == 0)
-        blanks += np.count_nonzero(np.isnan(values))
-        negatives += np.count_nonzero(values < 0)
+        zeros += int(np.count_nonzero(values == 0))
+        blanks += int(np.count_nonzero(np.isnan(values)))
+        negatives += int(np.count_nonzero(values < 0))
     notes = [f"{negatives:,} pixels are negative, and count as unlabelled"] if negatives else []
     if zeros and (blanks or negatives):
         notes.append(f"{zeros:,} pixels hold 0, which in a raster is unlabelled and never a class")
@@ -72,12 +72,13 @@ def with_raster_labels(scene: Scene, raster: Raster) -> Scene:
     if not on_same_grid(raster, shape, scene.crs, scene.transform):
         if raster.transform is None or scene.transform is None:
             raise ValueError(
-                f"{path} has {labels.shape[0]} × {labels.shape[1]} pixels and the scene {shape[0]} × {shape[1]}; "
+                f"{path} has {labels.shape[0]} × {labels.shape[1]} pixels "
+                f"and the scene {shape[0]} × {shape[1]}; "
                 "their sizes must be equal unless both are georeferenced"
             )
         with gdal_call(f"{path} cannot be put on the scene's grid"):
             covered = _resample(np.ones(shape, np.uint8), scene, labels.shape, raster)
-            outside = np.count_nonzero(labels[covered == 0])
+            outside = int(np.count_nonzero(labels[covered == 0]))
             extents = extent(labels.shape, raster), extent(shape, scene)
             labels = _resample(labels, raster, shape, scene)
         if not labels.any():
@@ -87,7 +88,7 @@ def with_raster_labels(scene: Scene, raster: Raster) -> Scene:
         if outside:
             notes.append(f"{outside:,} labelled pixels lie outside the scene")
     counts = count_classes(labels)
-    summary = LabelCounts(tuple(counts.get(value, 0) for value in legend.ids), int(outside), 0, tuple(notes))
+    summary = LabelCounts(tuple(counts.get(value, 0) for value in legend.ids), outside, 0, tuple(notes))
     files = scene.files + raster.files
     return replace(scene, labels=labels, legend=legend, polygons=None, label_counts=summary, files=files)
 

@@ -22,6 +22,9 @@ class Location:
     path: Path
     name: str | None = None
 
+    def __str__(self) -> str:
+        return str(self.path) if self.name is None else f"{self.path}:{self.name}"
+
     def choose(self, plausible: Sequence[str], known: Iterable[str], what: str) -> str:
         """The name that the user gave, or else the only `plausible` one. `known` describes the file."""
         if self.name in plausible:

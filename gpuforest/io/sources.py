@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio.enums import MaskFlags
 from rasterio.windows import Window
 
 from gpuforest.io.gdal import gdal_call
@@ -54,9 +53,10 @@ class RawSource(Source):
 
 @dataclass(eq=False)
 class GdalSource(Source):
-    """Whatever GDAL opens under `name`. Pixels under the file's mask or alpha band are NaN."""
+    """Whatever GDAL opens under `name`. If `masked`, pixels under its mask or alpha band are NaN."""
 
     name: str
+    masked: bool
 
     @cached_property
     def _dataset(self) -> Any:
@@ -72,7 +72,7 @@ class GdalSource(Source):
                 values = np.stack(
                     [dataset.read(k, window=window, out_dtype=self.dtype) for k in dataset.indexes]
                 )
-            if has_mask(dataset):
+            if self.masked:
                 values[:, dataset.read_masks(1, window=window) == 0] = np.nan
         return values.transpose(1, 2, 0)
 
@@ -86,7 +86,3 @@ class StackSource(Source):
     def read(self, rows: slice, cols: slice) -> np.ndarray:
         planes = [part.read(rows, cols).transpose(2, 0, 1) for part in self.parts]
         return np.concatenate(planes, dtype=self.dtype).transpose(1, 2, 0)
-
-
-def has_mask(dataset: Any) -> bool:
-    return MaskFlags.per_dataset in dataset.mask_flag_enums[0]

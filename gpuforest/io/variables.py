@@ -58,7 +58,8 @@ def open_variable(location: Location, as_map: bool, grid_shape: tuple[int, ...] 
     if as_map:
         plausible = [name for name, array in variables.items() if _is_map(array.shape)]
         fitting = [name for name in plausible if variables[name].shape[:2] == grid_shape]
-        plausible = fitting if fitting and location.name is None else plausible
+        images = [name for name in plausible if min(variables[name].shape[:2]) > 1]
+        plausible = plausible if location.name else fitting or images or plausible
     else:
         plausible = [name for name, array in variables.items() if len(array.shape) == 3]
         plausible = [name for name in plausible if not _is_map(variables[name].shape)] or plausible
@@ -79,6 +80,7 @@ def open_variable(location: Location, as_map: bool, grid_shape: tuple[int, ...] 
 
 def read_variables(path: Path) -> dict[str, Any]:
     """The arrays of real numbers in a file, with those inside structures as `outer.inner`."""
+    found: dict[str, Any]
     with _reading(path), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about MATLAB objects, which are of no use here
         if path.suffix.lower() == ".npy":

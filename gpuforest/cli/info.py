@@ -1,0 +1,90 @@
+"""`gpuforest info`: what a file holds, or what this machine can do."""
+
+import json
+import platform
+from collections.abc import Iterator
+from importlib import metadata
+from typing import Any
+
+import click
+
+from gpuforest import __version__
+from gpuforest.cli import options
+
+_LIBRARIES = (
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "numba",
+    "rasterio",
+    "pyogrio",
+    "distributed",
+    "cupy",
+    "cuml",
+    "xgboost",
+)
+_LONG_LIST = 12
+
+
+@click.command("info")
+@click.argument("file", nargs=-1, callback=options.in_band_order)
+@options.as_json
+def command(file: list[str], as_json: bool) -> None:
+    """Describe a cube, labels, a map or a model; with no FILE, devices and versions."""
+    facts = _describe_file(file) if file else _describe_machine()
+    click.echo(json.dumps(facts, indent=2) if as_json else "\n".join(_lines(facts)))
+
+
+def _describe_file(paths: list[str]) -> dict[str, Any]:
+    from gpuforest.io.summary import summarize
+
+    return summarize(paths)
+
+
+def _describe_machine() -> dict[str, Any]:
+    from gpuforest.device import gpu_problem, resolve_device
+
+    # Some libraries are installed under a name that tells the build, such as cupy-cuda13x.
+    installed = {found.name: found.version for found in metadata.distributions() if found.name}
+    versions = {
+        library: next((installed[name] for name in installed if name.split("-c")[0] == library), None)
+        for library in _LIBRARIES
+    }
+    problem = gpu_problem()
+    return {
+        "gpuforest": __version__,
+        "python": platform.python_version(),
+        "device": resolve_device("cpu" if problem else "cuda").name,
+        "cpu_threads": resolve_device("cpu").n_threads,
+        "gpu_problem": problem,
+        "libraries": versions,
+    }
+
+
+def _lines(facts: dict[str, Any], indent: str = "") -> Iterator[str]:
+    """A fact a line; tables and lists of records go below their name."""
+    for name, value in facts.items():
+        title = f"{indent}{_text(name)}:"
+        if isinstance(value, dict):
+            yield title
+            yield from _lines(value, indent + "  ")
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            yield title
+            for record in value:
+                yield (
+                    indent
+                    + "  "
+                    + ", ".join(f"{key} {_text(item)}" for key, item in record.items() if item is not None)
+                )
+        elif name == "wavelengths_nm" and value and len(value) > _LONG_LIST:
+            yield f"{title} {min(value):g} to {max(value):g}"
+        else:
+            yield f"{title} {_text(value)}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_text, value)) or "none"
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    return "none" if value is None else "".join(filter(str.isprintable, str(value)))

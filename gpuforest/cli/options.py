@@ -1,0 +1,26 @@
+"""Options and arguments that several commands share."""
+
+import click
+
+from gpuforest.io.paths import natural_order
+
+
+def in_band_order(context: click.Context, parameter: click.Parameter, paths: tuple[str, ...]) -> list[str]:
+    """Files stay in the order typed, but a shell expands B*.tif with B10 before B2, so that is undone."""
+    return sorted(paths, key=natural_order) if list(paths) == sorted(paths) else list(paths)
+
+
+cube = click.argument("cube", nargs=-1, required=True, callback=in_band_order)
+device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+seed = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    show_default=True,
+    help="The same seed gives the same result.",
+)
+label_field = click.option(
+    "--label-field", metavar="NAME", help="The field of a vector file that holds the classes."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")

@@ -1,0 +1,94 @@
+"""What a file holds, as plain values: for `gpuforest info`."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import shapely
+
+from gpuforest.io import variables, vectors
+from gpuforest.io.labels import count_classes, crs_name
+from gpuforest.io.paths import Location, Paths, locate_all
+from gpuforest.io.sampling import is_flat, sample_pixels
+from gpuforest.io.scenes import open_scene, read_map
+from gpuforest.scene import Scene
+
+_MOST_VALUES = 30
+
+
+def summarize(given: Paths) -> dict[str, Any]:
+    """Describe a cube, a map of classes, or polygons and points."""
+    location, *others = locate_all(given)
+    if not others:
+        if location.path.suffix.lower() in vectors.SUFFIXES:
+            return _vector_summary(vectors.read_layer(location))
+        if _holds_only_maps(location):
+            return _map_summary(read_map(str(location)))
+    scene = open_scene(given)
+    if scene.kept_bands is not None and len(scene.kept_bands) == 1:
+        with suppress(ValueError):  # a band of measurements, not of classes
+            return _map_summary(read_map(str(location)))
+    return _cube_summary(scene)
+
+
+def _holds_only_maps(location: Location) -> bool:
+    if location.path.suffix.lower() not in variables.SUFFIXES:
+        return False
+    arrays = variables.read_variables(location.path)
+    return (
+        max((len(array.shape) for name, array in arrays.items() if location.name in (None, name)), default=0)
+        == 2
+    )
+
+
+def _cube_summary(scene: Scene) -> dict[str, Any]:
+    assert scene.kept_bands is not None
+    sample = sample_pixels(scene.cube)
+    summary = {
+        "kind": "cube",
+        **_grid(scene),
+        "bands": scene.cube.shape[2],
+        "dropped_bands": (np.flatnonzero(~scene.kept_bands) + 1).tolist(),
+        "wavelengths_nm": None if scene.wavelengths is None else scene.wavelengths.tolist(),
+        "sampled_values": {
+            name: float(function(sample))
+            for name, function in (("min", np.nanmin), ("median", np.nanmedian), ("max", np.nanmax))
+        },
+    }
+    if is_flat(sample).all():
+        summary["warning"] = "every pixel holds one value in all bands: this is fill, not spectra"
+    return summary
+
+
+def _map_summary(scene: Scene) -> dict[str, Any]:
+    assert scene.labels is not None
+    assert scene.legend is not None
+    counts, names = count_classes(scene.labels), scene.class_names
+    classes = [
+        {"id": value, "name": names.get(value), "pixels": counts.get(value, 0)} for value in scene.legend.ids
+    ]
+    return {"kind": "classes", **_grid(scene), "classes": classes}
+
+
+def _vector_summary(layer: vectors.Layer) -> dict[str, Any]:
+    fields = {}
+    for name, column in layer.fields.items():
+        counts = Counter(map(str, column.tolist()))
+        fields[name] = (
+            dict(sorted(counts.items())) if len(counts) <= _MOST_VALUES else f"{len(counts):,} values"
+        )
+    return {
+        "kind": "vector",
+        "features": len(layer.geometries),
+        "geometry": sorted({shape.geom_type for shape in layer.geometries if shape is not None}),
+        "crs": crs_name(layer.crs),
+        "bounds": shapely.total_bounds(layer.geometries).tolist(),
+        "fields": fields,
+    }
+
+
+def _grid(scene: Scene) -> dict[str, Any]:
+    rows, cols = scene.cube.shape[:2]
+    transform = None if scene.transform is None else list(scene.transform[:6])
+    return {"rows": rows, "cols": cols, "crs": crs_name(scene.crs), "transform": transform}
