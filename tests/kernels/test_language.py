@@ -161,17 +161,18 @@ def float_rule(a, b, out):
     out[4] = math.sqrt(abs(float64(a)))
     out[5] = np.floor(a) if math.isfinite(a) else float32(-np.inf)
     out[6] = a / b
+    out[7] = float32(a).view(int32)
 
 
 def each_pair(a, b, out):
     for i in range(len(a)):
-        float_rule(a[i], b[i], out[i * 7 : i * 7 + 7])
+        float_rule(a[i], b[i], out[i * 8 : i * 8 + 8])
 
 
 def test_floats_equal_numbas(gpu):
     values = np.array([0.1, -3.7, 1e-40, 3e38, 1 / 3, np.inf, np.nan], float32)
     a, b = (grid.ravel() for grid in np.meshgrid(values, values))
-    expected, out = np.empty(len(a) * 7), gpu.xp.empty(len(a) * 7)
+    expected, out = np.empty(len(a) * 8), gpu.xp.empty(len(a) * 8)
     njit(each_pair)(a, b, expected)
     cuda.kernel(each_pair).launch(1, 1, *gpu.put((a, b)), out)
     np.testing.assert_array_equal(out.get(), expected)

@@ -80,6 +80,14 @@ def counted_range(scope: Scope, *args: Value) -> Range:
     return Range(*(cast(scope, bound, counter.dtype) for bound in (start, stop, step)), counter, ascending)
 
 
+def same_bits(scope: Scope, value: Value, dtype: Value) -> Data:
+    """A number's `view` method."""
+    held, wanted = dtype_of(scope, value), scalar(dtype.obj)
+    if held.itemsize != wanted.dtype.itemsize:
+        raise TypeError(f"a view keeps the size, so {held} cannot be viewed as {wanted.dtype}")
+    return Data(f"same_bits<{wanted}>({as_data(scope, value).code})", wanted)
+
+
 def _extreme(name: str, scope: Scope, *args: Value) -> Data:
     if len(args) < 2:
         raise TypeError(f"min and max take two numbers or more, got {len(args)}")

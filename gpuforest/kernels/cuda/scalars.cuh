@@ -21,6 +21,11 @@ template <class T> __device__ __forceinline__ T smaller(T a, T b) { return b < a
 template <class T> __device__ __forceinline__ T larger(T a, T b) { return b > a ? b : a; }
 template <class T> __device__ __forceinline__ T magnitude(T a) { return a <= 0 ? T(0 - a) : a; }
 
+template <class To, class From> __device__ __forceinline__ To same_bits(From value) {
+  union { From from; To to; } both = {value};
+  return both.to;
+}
+
 template <class T> __device__ __forceinline__ int popcount(T bits) {
   return sizeof(T) == 8 ? __popcll(bits) : __popc(bits);
 }

@@ -23,7 +23,14 @@ from gpuforest.kernels.cuda.cupy_internals import (
     hook,
     operate,
 )
-from gpuforest.kernels.cuda.functions import BUILT_IN, call_intrinsic, counted_range, length, span_of
+from gpuforest.kernels.cuda.functions import (
+    BUILT_IN,
+    call_intrinsic,
+    counted_range,
+    length,
+    same_bits,
+    span_of,
+)
 from gpuforest.kernels.cuda.intrinsics import Intrinsic
 from gpuforest.kernels.cuda.syntax import Unpack, c_name, parse
 from gpuforest.kernels.cuda.values import (
@@ -237,8 +244,10 @@ def _choice(node: ast.IfExp, scope: Scope) -> Value:
 
 @_value.register
 def _call(node: ast.Call, scope: Scope) -> Value:
-    function = _value(node.func, scope).obj
     args = [_value(arg, scope) for arg in node.args]
+    if isinstance(node.func, ast.Attribute) and node.func.attr == "view":
+        return same_bits(scope, _value(node.func.value, scope), *args)
+    function = _value(node.func, scope).obj
     keywords = {str(keyword.arg): _value(keyword.value, scope) for keyword in node.keywords}
     if isinstance(function, FunctionType):
         return define(scope.generated, function, _in_order(scope, function, args, keywords))
