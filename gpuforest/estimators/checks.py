@@ -67,3 +67,11 @@ def check_option(name: str, value: Any, options: tuple[Any, ...]) -> Any:
     if not (value is None or np.isscalar(value)) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, got {value!r}")
     return value
+
+
+def check_sizes(name: str, value: Any, most: int) -> tuple[int, ...]:
+    """Window sizes, from one integer or a sequence of them."""
+    sizes = tuple(check_integer(name, size) for size in np.atleast_1d(np.asarray(value, object)))
+    if max(sizes, default=0) > most:
+        raise ValueError(f"{name} may be at most {most:,}, got {max(sizes):,}")
+    return sizes

@@ -4,11 +4,15 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
+from gpuforest.device import map_arrays
+
+Number: TypeAlias = Any  # a machine scalar in compiled code, where Python's own types do not apply
 T = TypeVar("T")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -25,6 +29,17 @@ def entry(function: F) -> F:
 def rule(function: F) -> F:
     """Let compiled code call a plain function. It stays plain, so a GPU kernel can call it too."""
     return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def read_only(value: T) -> T:
+    """numba compiles again for arrays that cannot be written, so inputs are always passed as such."""
+
+    def locked(array: np.ndarray) -> np.ndarray:
+        view = array.view(np.ndarray)
+        view.setflags(write=False)
+        return view
+
+    return map_arrays(locked, value)
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], n_threads: int) -> list[R]:

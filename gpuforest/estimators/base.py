@@ -1,0 +1,39 @@
+"""What every estimator with a fitted model shares: its device, and where the model lives."""
+
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from gpuforest.device import Device, resolve_device, to_host
+
+
+class DeviceEstimator(BaseEstimator):
+    """`model_` stays on the device that last used it, and is pickled from the host."""
+
+    device: str
+    n_jobs: int | None
+    memory_limit: int | str | None
+    _model_device = "cpu"
+
+    def _resolve_device(self) -> Device:
+        return resolve_device(self.device, self.n_jobs, self.memory_limit)
+
+    def _keep(self, model: Any, device: Device) -> None:
+        self.model_ = model
+        self.device_ = self._model_device = device.name
+
+    def _model_on(self, device: Device) -> Any:
+        check_is_fitted(self)
+        if self._model_device != device.name:
+            self.model_, self._model_device = device.put(self.model_), device.name
+        return self.model_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "model_" in state:
+            state.update(model_=to_host(self.model_), _model_device="cpu")
+        return state

@@ -1,0 +1,81 @@
+"""The cascade forest for tables."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gpuforest.device import Array, Device
+from gpuforest.estimators.cascade_parameters import CascadeParameters
+from gpuforest.estimators.table_classifier import TableClassifier
+from gpuforest.progress import Progress
+from gpuforest.stages.cascade import Cascade, fit_cascade
+from gpuforest.trees.bags import Samples
+from gpuforest.trees.bins import Bins, fit_bins
+from gpuforest.units.base import Table
+
+
+@dataclass(frozen=True)
+class BinnedCascade:
+    bins: Bins
+    cascade: Cascade
+
+
+class CascadeForestClassifier(CascadeParameters, TableClassifier):
+    """A deep forest: levels of random and completely random forests, added while they help.
+
+    Each level sees the table and the out-of-bag class vectors of the levels before it. The
+    parameters and their defaults are the cascade's in `ADAEsGcForest`, plus `class_weight`.
+
+    Attributes
+    ----------
+    n_levels_, validation_scores_ : levels kept, and the out-of-bag accuracy of each level grown.
+    oob_score_ : that of the last level kept.
+    """
+
+    def __init__(
+        self,
+        *,
+        cascade: str = "enhanced",
+        n_forests: int = 2,
+        n_random_trees: int = 500,
+        n_completely_random_trees: int = 1000,
+        max_depth: int | None = None,
+        min_samples_split: int = 11,
+        min_samples_leaf: int = 1,
+        max_levels: int = 10,
+        early_stopping: bool = True,
+        class_weight: Any = None,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.cascade = cascade
+        self.n_forests = n_forests
+        self.n_random_trees = n_random_trees
+        self.n_completely_random_trees = n_completely_random_trees
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_levels = max_levels
+        self.early_stopping = early_stopping
+        self.class_weight = class_weight
+        self.device = device
+        self.n_jobs = n_jobs
+        self.memory_limit = memory_limit
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _fit(self, table: Array, samples: Samples, seed: int, device: Device) -> BinnedCascade:
+        plan = self._cascade_plan()
+        progress = Progress(device, self.verbose)
+        bins = fit_bins(table, device)
+        cascade = fit_cascade(Table(bins.encode(table, device), bins.positions), samples, plan, seed, device, progress)
+        self.n_levels_ = len(cascade.levels)
+        self.validation_scores_ = cascade.scores
+        self.oob_score_ = cascade.scores[self.n_levels_ - 1]
+        self.timings_ = progress.seconds
+        return BinnedCascade(bins, cascade)
+
+    def _score_rows(self, model: BinnedCascade, rows: Array, device: Device, exact: bool) -> Array:
+        return model.cascade.class_vectors(Table(model.bins.encode(rows, device), model.bins.positions), device)

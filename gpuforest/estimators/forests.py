@@ -1,0 +1,179 @@
+"""Random, extra and completely random forests for tables."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
+
+from gpuforest.device import Array, Device, to_host
+from gpuforest.estimators.checks import check_integer, check_option, check_share
+from gpuforest.estimators.table_classifier import TableClassifier
+from gpuforest.trees.bags import MAX_RATE, Samples
+from gpuforest.trees.bins import Bins, fit_bins
+from gpuforest.trees.forests import Recipe, class_vectors, grow, vote
+from gpuforest.trees.importances import feature_importances
+from gpuforest.trees.nodes import Forest
+from gpuforest.trees.views import table_view
+
+
+@dataclass(frozen=True)
+class BinnedForest:
+    bins: Bins
+    forest: Forest
+
+
+class _Forest(TableClassifier):
+    _random_thresholds = True
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        max_features: str | float | None = "sqrt",
+        bootstrap: bool = True,
+        max_samples: float | None = None,
+        oob_score: Any = False,
+        class_weight: Any = None,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.oob_score = oob_score
+        self.class_weight = class_weight
+        self.device = device
+        self.n_jobs = n_jobs
+        self.memory_limit = memory_limit
+        self.random_state = random_state
+
+    def _fit(self, table: Array, samples: Samples, seed: int, device: Device) -> BinnedForest:
+        recipe = self._recipe(*table.shape)
+        bins = fit_bins(table, device)
+        view = table_view(bins.encode(table, device, "F"), bins.positions)
+        (grown,) = grow(view, samples, recipe, [seed], device)
+        vars(self).pop("oob_score_", None)
+        vars(self).pop("oob_decision_function_", None)
+        if self.oob_score:
+            self._score_out_of_bag(grown.out_of_bag_votes(view, device), samples)
+        return BinnedForest(bins, grown.forest)
+
+    def _score_out_of_bag(self, votes: Array, samples: Samples) -> None:
+        self.oob_decision_function_ = to_host(class_vectors(votes, samples.prior())).astype(np.float64)
+        voted = to_host(votes.any(axis=1))
+        truth = self.classes_[to_host(samples.codes)[voted]]
+        predicted = self.classes_[self.oob_decision_function_[voted].argmax(axis=1)]
+        metric = self.oob_score if callable(self.oob_score) else accuracy_score
+        self.oob_score_ = metric(truth, predicted) if voted.any() else math.nan
+
+    def _score_rows(self, model: BinnedForest, rows: Array, device: Device, exact: bool) -> Array:
+        view = table_view(model.bins.encode(rows, device), model.bins.positions)
+        return class_vectors(vote(model.forest, view, device))
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the fall in Gini impurity."""
+        check_is_fitted(self)
+        return feature_importances(self.model_.forest)
+
+    def _recipe(self, n_rows: int, n_features: int) -> Recipe:
+        check_option("criterion", self.criterion, ("gini",))
+        return Recipe(
+            n_trees=check_integer("n_estimators", self.n_estimators),
+            random_thresholds=self._random_thresholds,
+            n_candidates=self._n_candidates(n_features),
+            rate=self._rate(n_rows),
+            max_depth=None if self.max_depth is None else check_integer("max_depth", self.max_depth),
+            min_samples_split=_count("min_samples_split", self.min_samples_split, n_rows, 2),
+            min_samples_leaf=_count("min_samples_leaf", self.min_samples_leaf, n_rows, 1),
+            keep_leaf_weights=True,
+        )
+
+    def _n_candidates(self, n_features: int) -> int:
+        wanted = self.max_features
+        if wanted is None or isinstance(wanted, str):
+            named = {"sqrt": math.isqrt(n_features), "log2": max(n_features.bit_length() - 1, 1), None: n_features}
+            return named[check_option("max_features", wanted, tuple(named))]
+        if isinstance(wanted, Integral):
+            return check_integer("max_features", wanted)
+        return max(int(check_share("max_features", wanted) * n_features), 1)
+
+    def _rate(self, n_rows: int) -> float | None:
+        if not check_option("bootstrap", self.bootstrap, (True, False)):
+            if self.oob_score or self.max_samples is not None:
+                name = "oob_score" if self.oob_score else "max_samples"
+                raise ValueError(f"{name}={getattr(self, name)!r} needs bootstrap=True, got bootstrap=False")
+            return None
+        wanted = self.max_samples
+        if wanted is None:
+            return 1.0
+        if isinstance(wanted, Real) and not isinstance(wanted, bool):
+            rate = float(wanted) / n_rows if isinstance(wanted, Integral) else float(wanted)
+            if 0 < rate <= MAX_RATE:
+                return rate
+        raise ValueError(
+            f"max_samples must be a share or a count above 0 and at most {MAX_RATE:g} times "
+            f"the {n_rows:,} rows, got {wanted!r}"
+        )
+
+
+def _count(name: str, value: Any, n_rows: int, least: int) -> int:
+    """A number of rows, given as such or as a share of them all."""
+    if isinstance(value, Integral):
+        return check_integer(name, value, least)
+    return max(math.ceil(check_share(name, value) * n_rows), least)
+
+
+def _with_defaults(**changed: Any) -> Any:
+    """The forests' constructor with other defaults, in a signature that scikit-learn can read."""
+    original = _Forest.__init__
+    copy = FunctionType(original.__code__, original.__globals__, "__init__", original.__defaults__)
+    copy.__kwdefaults__ = {**(original.__kwdefaults__ or {}), **changed}
+    copy.__annotations__ = original.__annotations__
+    return copy
+
+
+class RandomForestClassifier(_Forest):
+    """Bagged trees that take the best Gini split among `max_features` random features.
+
+    Parameters mean what they do in scikit-learn. Features are binned to 255 values, NaN is allowed,
+    and a bag holds each row a Poisson number of times, so `max_samples` is its mean size.
+    `device` is "auto", "cpu", "cuda" or "cuda:N", `n_jobs=None` uses all cores, and `memory_limit`
+    bounds GPU memory. A seed gives the same trees on any device and any number of threads.
+    """
+
+    _random_thresholds = False
+
+
+class ExtraTreesClassifier(_Forest):
+    """Trees that draw a threshold for each of `max_features` random features and take the best.
+
+    Parameters are those of `RandomForestClassifier`, with `bootstrap=False`.
+    """
+
+    __init__ = _with_defaults(bootstrap=False)
+
+
+class CompletelyRandomForestClassifier(_Forest):
+    """Trees that draw both the feature and the threshold of every split.
+
+    Parameters are those of `RandomForestClassifier`, with `max_features=1` and `bootstrap=False`.
+    """
+
+    __init__ = _with_defaults(max_features=1, bootstrap=False)

@@ -1,0 +1,105 @@
+"""What the scikit-learn classifiers share: input checks, weights, and prediction in batches."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags, check_array
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import check_is_fitted
+
+from gpuforest.device import Array, Device, is_cupy, like, to_host
+from gpuforest.estimators.base import DeviceEstimator
+from gpuforest.estimators.checks import check_table, encode_labels, integer_seed
+from gpuforest.kernels.cpu import spans
+from gpuforest.trees.bags import Samples
+
+
+class TableClassifier(ClassifierMixin, DeviceEstimator):
+    """A subclass fits a model on checked arrays, and scores a batch of rows with it."""
+
+    class_weight: Any
+    random_state: Any
+
+    def _fit(self, table: Array, samples: Samples, seed: int, device: Device) -> Any:
+        raise NotImplementedError
+
+    def _score_rows(self, model: Any, rows: Array, device: Device, exact: bool) -> Array:
+        """float32 class probabilities. Unless `exact`, only each row's likeliest class has to be right."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a (rows, features) table, which may hold NaN, and a label for each row."""
+        device = self._resolve_device()
+        table = self._checked(X, reset=True)
+        self.classes_, codes = encode_labels(self, y, len(table))
+        self.n_classes_ = len(self.classes_)
+        weights = self._weights(codes, sample_weight)
+        with device.use():
+            samples = Samples.real(device.put(codes), self.n_classes_, device.put(weights))
+            self._keep(self._fit(device.put(table), samples, integer_seed(self.random_state), device), device)
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """(rows, classes) probabilities, in the order of `classes_`."""
+        scores = self._scores(X, exact=True).astype(np.float64)
+        return like(scores / scores.sum(axis=1, keepdims=True), X)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def predict(self, X: Any) -> Array:
+        """The likeliest class of each row. Text labels come back as NumPy, since CuPy cannot hold them."""
+        codes = self._scores(X, exact=False).argmax(axis=1)
+        if is_cupy(X) and self.classes_.dtype.kind in "biuf":
+            return like(self.classes_, X)[like(codes, X)]
+        return self.classes_[to_host(codes)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that get their own label."""
+        predicted = to_host(self.predict(X))
+        return float(accuracy_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
+
+    def _scores(self, X: Any, exact: bool) -> Array:
+        check_is_fitted(self)
+        table = self._checked(X, reset=False)
+        device = self._resolve_device()
+        with device.use():
+            model = self._model_on(device)
+            step = max(device.budget() // (16 * table.shape[1] + 64 * self.n_classes_), 1)
+            parts = []
+            for start, stop in spans(len(table), step):
+                part = self._score_rows(model, device.put(table[start:stop]), device, exact)
+                parts.append(part if is_cupy(X) else to_host(part))
+            return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _checked(self, X: Any, reset: bool) -> Array:
+        return check_table(self, X, reset=reset, allow_nan=self.__sklearn_tags__().input_tags.allow_nan)
+
+    def _weights(self, codes: np.ndarray, sample_weight: Any) -> np.ndarray | None:
+        if sample_weight is None and self.class_weight is None:
+            return None
+        weights = np.ones(len(codes))
+        if sample_weight is not None:
+            given = to_host(sample_weight)
+            given = weights * given if np.isscalar(given) else given
+            weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+            if weights.shape != codes.shape:
+                raise ValueError(f"sample_weight has shape {weights.shape}, but there are {len(codes)} samples")
+        if self.class_weight is not None:
+            # A bag's classes are the sample's on average, so balancing either gives the same weights.
+            wanted = "balanced" if self.class_weight == "balanced_subsample" else self.class_weight
+            by_class = compute_class_weight(wanted, classes=self.classes_, y=self.classes_[codes], sample_weight=weights)
+            weights = weights * np.where(np.bincount(codes, weights) > 0, by_class, 0)[codes]
+        if not np.all((weights >= 0) & np.isfinite(weights)) or not weights.any():
+            raise ValueError(
+                f"weights must be finite, not negative and not all zero, got {weights.min():g} to {weights.max():g}"
+            )
+        return weights
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,90 @@
+"""Reading a cube a tile at a time, onto the device that works on it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuforest.device import Array, Device, is_cupy
+from gpuforest.kernels.cpu import spans
+from gpuforest.scene import Cube
+from gpuforest.stages.reduction import Projection
+
+TILE = 512
+_STRIP_VALUES = {"cpu": 1 << 23, "gpu": 1 << 25}
+_RESIDENT_VALUES = 1 << 26  # a scene up to this size goes to a GPU whole, and once
+
+
+class Window(NamedTuple):
+    """Rows top..bottom and columns left..right of a scene."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def grown(self, reach: int, shape: tuple[int, ...]) -> "Window":
+        """This window and all that lies within `reach` of it, in a scene of this shape."""
+        top, left = max(self.top - reach, 0), max(self.left - reach, 0)
+        return Window(top, left, min(self.bottom + reach, shape[0]), min(self.right + reach, shape[1]))
+
+    def inside(self, outer: "Window") -> "Window":
+        """This window, counted from the corner of `outer`."""
+        return Window(self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left)
+
+
+def tiles(shape: tuple[int, ...], size: int = TILE) -> list[Window]:
+    """Square windows that cover a scene, row by row."""
+    columns = spans(shape[1], size)
+    return [Window(top, left, bottom, right) for top, bottom in spans(shape[0], size) for left, right in columns]
+
+
+def pixels_by_tile(rows: np.ndarray, cols: np.ndarray, size: int = TILE) -> Iterator[tuple[Window, np.ndarray]]:
+    """For each tile that holds any of these pixels: the box around them, and their indices."""
+    tile = rows // size * (cols.max() // size + 1) + cols // size
+    order = np.argsort(tile, kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(tile[order])) + 1):
+        top, left, bottom, right = rows[own].min(), cols[own].min(), rows[own].max() + 1, cols[own].max() + 1
+        yield Window(int(top), int(left), int(bottom), int(right)), own
+
+
+class TileReader:
+    """Windows of a cube as arrays on a device, with NaN for no data."""
+
+    def __init__(self, cube: Cube, device: Device) -> None:
+        self.shape = tuple(cube.shape)
+        self.device = device
+        resident = device.is_gpu and int(np.prod(self.shape)) <= _RESIDENT_VALUES
+        self._cube = self._on_device(cube[:, :]) if resident else cube
+
+    def strips(self, window: Window) -> Iterator[tuple[Window, Array]]:
+        """A window's (rows, cols, bands) values, a few rows at a time."""
+        height, width = window.shape
+        values = _STRIP_VALUES["gpu" if self.device.is_gpu else "cpu"]
+        for start, stop in spans(height, max(values // (width * self.shape[2]), 1)):
+            strip = window._replace(top=window.top + start, bottom=window.top + stop)
+            yield strip, self._on_device(self._cube[strip.slices])
+
+    def projected(self, window: Window, projection: Projection) -> Array:
+        """float32 (rows, cols, components); all NaN where a pixel lacks any band."""
+        out = self.device.xp.empty((*window.shape, projection.n_components), np.float32)
+        for strip, values in self.strips(window):
+            components = projection.project(values.reshape(-1, self.shape[2]), self.device)
+            out[strip.inside(window).slices] = components.reshape(*strip.shape, -1)
+        return out
+
+    def _on_device(self, values: Array) -> Array:
+        if isinstance(values, np.ma.MaskedArray):
+            values = values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
+        if not is_cupy(values):
+            values = np.asarray(values, values.dtype.newbyteorder("="))
+        # One memory order, so that sums round alike however the cube was stored.
+        return self.device.xp.ascontiguousarray(self.device.put(values))

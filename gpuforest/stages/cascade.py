@@ -1,0 +1,120 @@
+"""The cascade: levels of units, each fed the input and what the levels before it made of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from gpuforest.device import Array, Device, array_module
+from gpuforest.progress import Progress
+from gpuforest.trees.bags import Samples
+from gpuforest.trees.bins import Bins, fit_bins
+from gpuforest.trees.forests import derive_seeds
+from gpuforest.units.base import Model, Table, Trained, Unit
+
+Vectors = list[list[Array]]  # a level's class vectors, by kind of unit and then by copy
+
+
+@dataclass(frozen=True)
+class CascadePlan:
+    units: tuple[Unit, ...]
+    n_copies: int = 2
+    enhanced: bool = True
+    max_levels: int = 10
+    early_stopping: bool = True
+
+
+@dataclass(frozen=True)
+class Level:
+    bins: Bins | None  # of the vectors from earlier levels
+    models: tuple[tuple[Model, ...], ...]
+
+
+@dataclass(frozen=True)
+class Cascade:
+    levels: tuple[Level, ...]
+    enhanced: bool
+    scores: tuple[float, ...]  # validation accuracy of every level grown, kept or not
+
+    def class_vectors(self, table: Table, device: Device) -> Array:
+        """float32 (rows, classes): the mean over the last level's models."""
+        history = _History(self.enhanced)
+        for level in self.levels:
+            fed = history.beside(table, level.bins, device)
+            vectors = [[model.class_vectors(fed, device) for model in kind] for kind in level.models]
+            history.add(vectors)
+        return _overall(vectors)
+
+
+def fit_cascade(
+    table: Table, samples: Samples, plan: CascadePlan, seed: int, device: Device, progress: Progress
+) -> Cascade:
+    """Add levels while validation accuracy rises, and keep those up to the best."""
+    history = _History(plan.enhanced)
+    levels: list[Level] = []
+    scores: list[float] = []
+    while len(levels) < plan.max_levels:
+        with progress.stage(f"cascade level {len(levels) + 1}", len(plan.units)) as advance:
+            bins = fit_bins(history.features, device) if levels else None
+            fed = history.beside(table, bins, device)
+            seeds = derive_seeds(derive_seeds(seed, len(levels) + 1)[-1], len(plan.units) * plan.n_copies)
+            trained = []
+            for unit, own_seeds in zip(plan.units, seeds.reshape(len(plan.units), -1).tolist(), strict=True):
+                trained.append(unit.train(fed, samples, own_seeds, device))
+                advance()
+            scores.append(_accuracy([copy for kind in trained for copy in kind], samples))
+        if plan.early_stopping and levels and scores[-1] <= scores[-2]:
+            break
+        levels.append(Level(bins, tuple(tuple(copy.model for copy in kind) for kind in trained)))
+        if plan.early_stopping and scores[-1] == 1:
+            break
+        history.add([[copy.held_out for copy in kind] for kind in trained])
+    return Cascade(tuple(levels), plan.enhanced, tuple(scores))
+
+
+class _History:
+    """What a level adds to the input.
+
+    Enhanced: for each kind of unit, its mean vector over all levels so far. Classic: each model's
+    vector from the last level.
+    """
+
+    def __init__(self, enhanced: bool) -> None:
+        self._enhanced = enhanced
+        self._kept: list[Array] = []
+        self._n_levels = 0
+
+    def add(self, vectors: Vectors) -> None:
+        if not self._enhanced:
+            self._kept, self._n_levels = [copy for kind in vectors for copy in kind], 1
+            return
+        means = [_mean(kind) for kind in vectors]
+        self._kept = list(map(add, self._kept, means)) if self._kept else means
+        self._n_levels += 1
+
+    @property
+    def features(self) -> Array:
+        return array_module(self._kept[0]).concatenate(self._kept, axis=1) / np.float32(self._n_levels)
+
+    def beside(self, table: Table, bins: Bins | None, device: Device) -> Table:
+        return table if bins is None else table.beside(Table(bins.encode(self.features, device), bins.positions))
+
+
+def _mean(vectors: Sequence[Array]) -> Array:
+    """Added in a fixed order, so that both devices round alike."""
+    return reduce(add, vectors) / np.float32(len(vectors))
+
+
+def _overall(vectors: Vectors) -> Array:
+    return _mean([copy for kind in vectors for copy in kind])
+
+
+def _accuracy(trained: list[Trained], samples: Samples) -> float:
+    """On the real samples that got a vote, from the models that gave one."""
+    real = slice(samples.n_real)
+    total = _mean([copy.held_out[real] * copy.voted[real, np.newaxis] for copy in trained])
+    voted = total.any(axis=1)
+    right = voted & (total.argmax(axis=1) == samples.codes[real])
+    return int(right.sum()) / max(int(voted.sum()), 1)

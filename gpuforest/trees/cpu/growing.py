@@ -1,0 +1,173 @@
+"""Growing trees depth first, each on one thread."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+from numpy import int32, int64, uint64
+
+from gpuforest.device import Device
+from gpuforest.kernels.cpu import Number, entry, in_parallel, read_only, rule, spans
+from gpuforest.trees import rules
+from gpuforest.trees.bags import Bags, in_bag, open_bag, weight_of
+from gpuforest.trees.cpu.search import Scratch, find_split
+from gpuforest.trees.hashing import derive
+from gpuforest.trees.nodes import Forest, close_gaps, join, split_node
+from gpuforest.trees.rules import REJECTED, Growth, Sprouts
+from gpuforest.trees.views import MISSING, View
+
+_SAMPLES_PER_TASK = 1 << 17
+
+
+class Bench(NamedTuple):
+    """One thread's memory for growing a tree."""
+
+    samples: np.ndarray  # two buffers: a split moves a node's samples from one to the other
+    stack: np.ndarray  # nodes that wait: slot, start, stop, depth, key
+    sprouts: Sprouts
+    split_positions: np.ndarray
+    splits_before: np.ndarray
+    shares_before: np.ndarray
+    scratch: Scratch
+
+    @classmethod
+    def of(cls, n: int, n_classes: int) -> "Bench":
+        return cls(
+            samples=np.empty((2, n + 1), int64),
+            stack=np.empty((n + 1, 5), int64),
+            sprouts=Sprouts(np.zeros(2 * n, int64), np.empty(2 * n, int32), np.zeros(n, int32)),
+            split_positions=np.empty(n, int32),
+            splits_before=np.empty(n, int32),
+            shares_before=np.empty(n, int32),
+            scratch=Scratch.of(n, n_classes),
+        )
+
+
+def grow(view: View, bags: Bags, growth: Growth, keys: np.ndarray, keep_weights: bool, device: Device) -> Forest:
+    n = len(bags.by_class)
+    per_task = max(min(_SAMPLES_PER_TASK // n, -(-len(keys) // (4 * device.n_threads))), 1)
+    view, bags = read_only(view), read_only(bags)
+    own = threading.local()
+
+    def grow_some(span: tuple[int, int]) -> Forest:
+        if not hasattr(own, "bench"):
+            room = per_task * n
+            own.bench = Bench.of(n, growth.n_classes)
+            own.out = Sprouts(np.empty(2 * room, int64), np.empty(2 * room, int32), np.empty(room + 1, int32))
+        starts = np.zeros((2, span[1] - span[0] + 1), int64)
+        _grow_trees(view, bags, growth, keys[slice(*span)], own.bench, own.out, starts)
+        n_nodes, n_shares = starts[:, -1]
+        return Forest(
+            own.out.nodes[:n_nodes].copy(),
+            starts[0],
+            own.out.shares[:n_shares].copy(),
+            starts[1],
+            int(growth.n_classes),
+            int(growth.n_features),
+            own.out.leaf_weights[:n_nodes].copy() if keep_weights else None,
+        )
+
+    return join(in_parallel(grow_some, spans(len(keys), per_task), device.n_threads))
+
+
+@entry
+def _grow_trees(
+    view: View, bags: Bags, growth: Growth, keys: np.ndarray, bench: Bench, out: Sprouts, starts: np.ndarray
+) -> None:
+    for tree in range(len(keys)):
+        size = _fill_bag(bags, keys[tree], bench.samples[0])
+        _grow_tree(view, growth, keys[tree], size, bench)
+        n_nodes, n_shares = _pack(bench, size, growth.n_classes, out, starts[0, tree], starts[1, tree])
+        starts[0, tree + 1] = starts[0, tree] + n_nodes
+        starts[1, tree + 1] = starts[1, tree] + n_shares
+
+
+@rule
+def _fill_bag(bags: Bags, tree_key: Number, bag: np.ndarray) -> Number:
+    bag_key, anchor = open_bag(bags, tree_key)
+    size = 0
+    for i in range(len(bags.by_class)):
+        sample = in_bag(bags, bag_key, anchor, bags.by_class[i])
+        bag[uint64(size)] = sample
+        size += weight_of(sample) > 0
+    return size
+
+
+@rule
+def _grow_tree(view: View, growth: Growth, tree_key: Number, size: Number, bench: Bench) -> None:
+    slot, start, stop, depth, key = 0, 0, size, 0, tree_key
+    waiting = 0
+    while True:
+        samples = bench.samples[depth & 1]
+        best, feature, buffer = REJECTED, 0, 0
+        if not rules.must_stop(growth, stop - start, depth, samples[uint64(start)], samples[uint64(stop - 1)]):
+            best, feature, buffer = find_split(view, growth, key, samples[start:stop], bench.scratch)
+        if best < REJECTED:
+            chosen = rules.read_rank(best)[1]
+            depth += 1
+            values = bench.scratch.values[buffer]
+            middle = _partition(samples, bench.samples[depth & 1], start, stop, values, chosen)
+            next_up = MISSING if growth.random_thresholds else _next_up(values, stop - start, chosen)
+            threshold = rules.final_threshold(view, growth, feature, chosen, next_up)
+            bench.sprouts.nodes[uint64(slot)] = split_node(middle, feature, threshold)
+            right = bench.stack[uint64(waiting)]
+            right[0], right[1], right[2], right[3], right[4] = 2 * middle, middle, stop, depth, derive(key, 1)
+            waiting += 1
+            slot, stop, key = 2 * middle - 1, middle, derive(key, 0)
+        else:
+            rules.make_leaf(bench.sprouts, growth, slot, start, samples, start, stop - start)
+            if waiting == 0:
+                return
+            waiting -= 1
+            top = bench.stack[uint64(waiting)]
+            slot, start, stop, depth, key = top[0], top[1], top[2], top[3], uint64(top[4])
+
+
+@rule
+def _partition(
+    source: np.ndarray, target: np.ndarray, start: Number, stop: Number, values: np.ndarray, threshold: Number
+) -> Number:
+    """The left side fills from the front and the right from the back, so classes stay grouped."""
+    front, back = start, stop - 1
+    for i in range(stop - start):
+        sample = source[uint64(start + i)]
+        target[uint64(front)] = sample
+        target[uint64(back)] = sample
+        goes_right = int64(values[i] > threshold)
+        front += 1 - goes_right
+        back -= goes_right
+    return front
+
+
+@rule
+def _next_up(values: np.ndarray, size: Number, chosen: Number) -> Number:
+    """The lowest value above `chosen`: in bytes, those below wrap around to be the highest."""
+    gap = np.uint8(255)
+    for i in range(size):
+        gap = min(gap, np.uint8(values[i] - chosen - 1))
+    return chosen + 1 + gap
+
+
+@rule
+def _pack(
+    bench: Bench, size: Number, n_classes: Number, out: Sprouts, first_node: Number, first_share: Number
+) -> tuple[Number, Number]:
+    """Move the tree to `out` without its gaps, and leave the bench clean."""
+    sprouts = bench.sprouts
+    n_splits, n_shares = 0, 0
+    for position in range(size):
+        bench.splits_before[position] = n_splits
+        bench.split_positions[uint64(n_splits)] = position
+        n_splits += (sprouts.nodes[2 * position] != 0) & (position > 0)
+        bench.shares_before[position] = n_shares
+        share = sprouts.shares[position]
+        out.shares[uint64(first_share + n_shares)] = share
+        sprouts.shares[position] = 0
+        n_shares += share != 0
+    for number in range(2 * n_splits + 1):
+        slot = uint64(2 * bench.split_positions[(number - 1) >> 1] - (number & 1) if number else 0)
+        node = close_gaps(sprouts.nodes[slot], bench.splits_before, bench.shares_before, 0, n_classes)
+        out.nodes[uint64(first_node + number)] = node
+        out.leaf_weights[uint64(first_node + number)] = sprouts.leaf_weights[slot] * (node < 0)
+        sprouts.nodes[slot] = 0
+    return 2 * n_splits + 1, n_shares

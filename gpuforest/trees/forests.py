@@ -1,0 +1,98 @@
+"""Growing forests and counting their votes, on either device."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from gpuforest.device import Array, Device, array_module
+from gpuforest.trees.backends import backend
+from gpuforest.trees.bags import Bags, Samples, plan_bags
+from gpuforest.trees.hashing import derive
+from gpuforest.trees.nodes import MAX_TREES, Forest
+from gpuforest.trees.rules import Growth
+from gpuforest.trees.views import View
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A kind of forest. Random thresholds make extra trees, and with one candidate completely random ones."""
+
+    n_trees: int
+    random_thresholds: bool = False
+    n_candidates: int | None = None  # None: the square root of the number of features
+    rate: float | None = 1.0  # a sample's mean count in a bag; None: every tree sees every sample once
+    max_depth: int | None = None
+    min_samples_split: int = 2
+    min_samples_leaf: int = 1
+    keep_leaf_weights: bool = False
+
+
+@dataclass(frozen=True)
+class Grown:
+    """A new forest, with what it takes to tell which samples each tree left out."""
+
+    forest: Forest
+    bags: Bags
+    keys: Array
+
+    def out_of_bag_votes(self, view: View, device: Device) -> Array:
+        """Like `vote`, on a view of the training samples, from the trees that left each one out."""
+        return backend(device).vote(self.forest.trees, view, self.bags, self.keys, device)
+
+
+def grow(view: View, samples: Samples, recipe: Recipe, seeds: Sequence[int], device: Device) -> list[Grown]:
+    """A forest for each seed, all grown together."""
+    n = recipe.n_trees
+    if n > MAX_TREES:
+        raise ValueError(f"a forest may have {MAX_TREES:,} trees, got {n:,}")
+    keys = device.put(np.concatenate([derive_seeds(seed, n) for seed in seeds]))
+    bags = plan_bags(samples, recipe.rate)
+    growth = _growth(recipe, len(view.feature_offsets), samples.n_classes)
+    whole = backend(device).grow(view, bags, growth, keys, recipe.keep_leaf_weights, device)
+    return [Grown(whole.part(start, start + n), bags, keys[start : start + n]) for start in range(0, len(keys), n)]
+
+
+def vote(forest: Forest, view: View, device: Device) -> Array:
+    """int32 (samples, classes): each tree gives each sample WHOLE_VOTE, shared out as its leaf is."""
+    xp = device.xp
+    longs, ints = xp.empty(0, np.int64), xp.empty(0, np.int32)
+    no_bags = Bags(longs, ints, ints, ints, longs)
+    return backend(device).vote(forest.trees, view, no_bags, xp.empty(0, np.uint64), device)
+
+
+def class_vectors(votes: Array, prior: Array | None = None) -> Array:
+    """Votes as float32 shares of each row. A row without a vote gets `prior`."""
+    xp = array_module(votes)
+    totals = votes.sum(axis=1, keepdims=True)
+    shares = votes.astype(np.float32) / xp.maximum(totals, 1).astype(np.float32)
+    return shares if prior is None else xp.where(totals > 0, shares, prior)
+
+
+def derive_seeds(seed: int, count: int) -> np.ndarray:
+    """`count` unrelated uint64 seeds. A longer list starts with a shorter one."""
+    return derive(np.uint64(seed), np.arange(count, dtype=np.uint64))
+
+
+def _growth(recipe: Recipe, n_features: int, n_classes: int) -> Growth:
+    values = Growth(
+        random_thresholds=recipe.random_thresholds,
+        n_candidates=min(recipe.n_candidates or math.isqrt(n_features), n_features),
+        n_features=n_features,
+        prime=_next_prime(n_features),
+        n_classes=n_classes,
+        max_depth=min(recipe.max_depth or 2**31, 2**31),
+        min_samples_split=max(recipe.min_samples_split, 2 * recipe.min_samples_leaf),
+        min_samples_leaf=recipe.min_samples_leaf,
+    )
+    return Growth(*map(np.int64, values))
+
+
+@cache
+def _next_prime(n: int) -> int:
+    n = max(n, 2)
+    while any(n % factor == 0 for factor in range(2, math.isqrt(n) + 1)):
+        n += 1
+    return n

@@ -1,0 +1,165 @@
+"""How a node is split: candidates, thresholds, the Gini score, ties and stopping. Both devices run these.
+
+A node's samples stay grouped by class, in rising or falling order. Every candidate split gets an
+int64 rank (impurity, then slot, then threshold), and the lowest rank wins.
+"""
+
+from typing import NamedTuple
+
+from numpy import float32, int32, int64, uint64
+
+from gpuforest.device import Array
+from gpuforest.kernels.cpu import Number, rule
+from gpuforest.kernels.intrinsics import float_bits
+from gpuforest.trees.bags import class_of, weight_of
+from gpuforest.trees.hashing import below, derive
+from gpuforest.trees.nodes import leaf_node, share_entry
+from gpuforest.trees.views import MISSING, N_BINS, View
+
+CONSTANT = int64(2**63 - 1)  # the rank of a feature with one value in the node
+REJECTED = int64(2**63 - 2)  # the rank of a split that leaves a side too small
+_PERFECT = int64(1 << 32)  # ranks below it have no impurity
+_ORDER_SLOT = int64(-1)  # slots 0 and 1 of a node's key are its children's keys
+
+
+class Growth(NamedTuple):
+    """How the trees of one forest grow. All int64."""
+
+    random_thresholds: Number
+    n_candidates: Number
+    n_features: Number
+    prime: Number  # the least prime that is at least n_features
+    n_classes: Number
+    max_depth: Number
+    min_samples_split: Number
+    min_samples_leaf: Number
+
+
+class Sprouts(NamedTuple):
+    """Trees while they grow, with gaps: see `nodes`."""
+
+    nodes: Array  # int64, two slots per sample; 0 where unused
+    leaf_weights: Array  # int32 per slot
+    shares: Array  # int32 per sample; 0 where unused
+
+
+@rule
+def must_stop(growth: Growth, size: Number, depth: Number, first: Number, last: Number) -> Number:
+    """Whether a node with these first and last samples is a leaf without a search."""
+    return (class_of(first) == class_of(last)) | (size < growth.min_samples_split) | (depth >= growth.max_depth)
+
+
+@rule
+def large_enough(growth: Growth, n_left: Number, size: Number) -> Number:
+    return (n_left >= growth.min_samples_leaf) & (size - n_left >= growth.min_samples_leaf)
+
+
+@rule
+def needs_no_score(growth: Growth) -> Number:
+    """A completely random tree takes its one candidate unseen."""
+    return (growth.random_thresholds != 0) & (growth.n_candidates == 1) & (growth.min_samples_leaf == 1)
+
+
+@rule
+def keeps_searching(growth: Growth, slot: Number, best: Number) -> Number:
+    """Past its candidates, a node goes on only until it meets a feature that is not constant."""
+    if slot < growth.n_candidates:
+        return best >= _PERFECT
+    return (best == CONSTANT) & (slot < growth.n_features)
+
+
+@rule
+def candidate(growth: Growth, key: Number, slot: Number) -> Number:
+    """The feature in a slot of the node's own shuffle: an affine map modulo a prime, cycle-walked."""
+    order = derive(key, _ORDER_SLOT)
+    prime = uint64(growth.prime)
+    shift = uint64(below(order, growth.prime))
+    scale = uint64(below(order << uint64(32), growth.prime - 1) + 1)
+    feature = shift
+    if slot > 0:
+        feature = (shift + scale * uint64(slot)) % prime
+    while feature >= uint64(growth.n_features):
+        feature = (shift + scale * feature) % prime
+    return int64(feature)
+
+
+@rule
+def _last_bin_up_to(view: View, row: Number, position: Number) -> Number:
+    found = int64(0)
+    for halving in range(8):
+        step = int64(128) >> halving
+        found += step * int64(view.positions[uint64(row + found + step)] <= position)
+    return found
+
+
+@rule
+def random_threshold(view: View, feature: Number, key: Number, slot: Number, low: Number, high: Number) -> Number:
+    """A bin in [low, high), drawn evenly over the values between them, not over the bins."""
+    row = int64(view.feature_bands[uint64(feature)]) * N_BINS
+    start = int64(view.positions[uint64(row + low)])
+    width = int64(view.positions[uint64(row + high)]) - start
+    return _last_bin_up_to(view, row, start + below(derive(key, int64(slot) + 2), width))
+
+
+@rule
+def final_threshold(view: View, growth: Growth, feature: Number, chosen: Number, next_up: Number) -> Number:
+    """A best split goes halfway between its bin and the node's next one. A random one stays."""
+    if growth.random_thresholds != 0:
+        return int64(chosen)
+    if next_up == MISSING:
+        return int64(MISSING - 1)
+    row = int64(view.feature_bands[uint64(feature)]) * N_BINS
+    ends = int64(view.positions[uint64(row + chosen)]) + int64(view.positions[uint64(row + next_up)])
+    return _last_bin_up_to(view, row, (ends - 1) >> 1)
+
+
+@rule
+def impurity(left: Number, squares_left: Number, right: Number, squares_right: Number) -> Number:
+    """Both sides' Gini impurity times their weight, from their weights and sums of squared class weights.
+
+    The subtractions are exact, so float32 is enough even for a rare class in a huge node.
+    """
+    mixed_left = float32(int64(left) * int64(left) - squares_left)
+    mixed_right = float32(int64(right) * int64(right) - squares_right)
+    return (mixed_left * float32(right) + mixed_right * float32(left)) / (float32(left) * float32(right))
+
+
+@rule
+def rank(score: Number, slot: Number, threshold: Number) -> Number:
+    return (int64(float_bits(score)) << 32) | (int64(slot) << 8) | int64(threshold)
+
+
+@rule
+def read_rank(best: Number) -> tuple[Number, Number]:
+    """A rank's slot and threshold."""
+    return (best >> 8) & int64(0xFFFFFF), best & int64(0xFF)
+
+
+@rule
+def make_leaf(
+    sprouts: Sprouts, growth: Growth, slot: Number, position: Number, samples: Array, start: Number, size: Number
+) -> None:
+    """Write the leaf of `samples[start : start + size]`, whose place in the bag is `position`."""
+    total = int64(0)
+    for i in range(size):
+        total += weight_of(samples[uint64(start + i)])
+    sprouts.leaf_weights[uint64(slot)] = int32(total)
+    code = class_of(samples[uint64(start)])
+    last_code = class_of(samples[uint64(start + size - 1)])
+    if code == last_code:
+        sprouts.nodes[uint64(slot)] = leaf_node(code)
+        return
+    sprouts.nodes[uint64(slot)] = leaf_node(growth.n_classes + position)
+    rising = code < last_code
+    code = min(code, last_code)
+    entry = int64(position)
+    weight = int64(0)
+    for i in range(size):
+        sample = samples[uint64(start + (i if rising else size - 1 - i))]
+        if class_of(sample) != code:
+            sprouts.shares[uint64(entry)] = share_entry(code, weight, total, 0)
+            entry += 1
+            code = class_of(sample)
+            weight = int64(0)
+        weight += weight_of(sample)
+    sprouts.shares[uint64(entry)] = share_entry(code, weight, total, 1)

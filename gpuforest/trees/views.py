@@ -1,0 +1,104 @@
+"""Binned features, read in place: a value is `buffer[sample_offset + feature_offset]`.
+
+That covers a table, a spatial window and a spectral window, so windows are never copied out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import int32, int64, uint64
+
+from gpuforest.device import Array, array_module
+from gpuforest.kernels.cpu import Number, rule
+
+N_BINS = 256
+MISSING = 255  # the bin of NaN: above every threshold, so it always goes right
+MAX_FEATURES = 1 << 23
+
+
+class View(NamedTuple):
+    buffer: Array  # uint8 bins
+    n_samples: Number
+    sample_step: Number  # sample i starts at i * sample_step or, if that is 0, at sample_offsets[i]
+    sample_offsets: Array  # int64
+    partner_offsets: Array  # int64; with `mix`, empty unless some samples are synthetic
+    mix: Array  # int32: the partner's share, in 256ths
+    feature_offsets: Array  # int64
+    feature_bands: Array  # int32: the row of `positions` that each feature uses
+    positions: Array  # int32 (bands * N_BINS): where each bin lies in its band's range
+
+    def with_children(self, first: Array, second: Array, mix: Array) -> "View":
+        """This window view's samples, then a synthetic one between each pair of cells."""
+        xp = array_module(mix)
+        return self._replace(
+            n_samples=self.n_samples + len(mix),
+            sample_offsets=xp.concatenate([self.sample_offsets, first]),
+            partner_offsets=xp.concatenate([self.sample_offsets, second]),
+            mix=xp.concatenate([xp.zeros(int(self.n_samples), int32), mix]),
+        )
+
+
+def table_view(table: Array, positions: Array) -> View:
+    """A (rows, features) table of bins, in either memory order."""
+    xp = array_module(table)
+    n_rows, n_features = table.shape
+    by_row = table.flags.c_contiguous
+    unused = xp.empty(0, int64)
+    return View(
+        buffer=(table if by_row else table.T).ravel(),
+        n_samples=int64(n_rows),
+        sample_step=int64(n_features if by_row else 1),
+        sample_offsets=unused,
+        partner_offsets=unused,
+        mix=xp.empty(0, int32),
+        feature_offsets=xp.arange(n_features, dtype=int64) * (1 if by_row else n_rows),
+        feature_bands=xp.arange(n_features, dtype=int32),
+        positions=positions.ravel(),
+    )
+
+
+def window_view(planes: Array, positions: Array, window: Array, centres: Array) -> View:
+    """A window around each of `centres`, in every band of (bands, cells) `planes`.
+
+    `centres` are cells, and `window` holds the steps from a centre to each cell of its window.
+    """
+    xp = array_module(planes)
+    n_bands, n_cells = planes.shape
+    if n_bands * len(window) > MAX_FEATURES:
+        raise ValueError(f"a window may hold {MAX_FEATURES:,} values, got {n_bands * len(window):,}")
+    bands = xp.arange(n_bands, dtype=int64)
+    return View(
+        buffer=planes.ravel(),
+        n_samples=int64(len(centres)),
+        sample_step=int64(0),
+        sample_offsets=centres.astype(int64),
+        partner_offsets=xp.empty(0, int64),
+        mix=xp.empty(0, int32),
+        feature_offsets=(bands[:, np.newaxis] * n_cells + window).ravel(),
+        feature_bands=xp.repeat(bands.astype(int32), len(window)),
+        positions=positions.ravel(),
+    )
+
+
+@rule
+def sample_offset(view: View, row: Number) -> Number:
+    if view.sample_step > 0:
+        return int64(row) * view.sample_step
+    return view.sample_offsets[uint64(row)]
+
+
+@rule
+def read(view: View, row: Number, feature_offset: Number) -> Number:
+    """The bin of one feature of one sample."""
+    value = int32(view.buffer[uint64(sample_offset(view, row) + feature_offset)])
+    if len(view.mix) == 0:
+        return value
+    partner = int32(view.buffer[uint64(view.partner_offsets[uint64(row)] + feature_offset)])
+    return int32(blend(value, partner, view.mix[uint64(row)]))
+
+
+@rule
+def blend(value: Number, partner: Number, mix: Number) -> Number:
+    """A synthetic sample's bin from its parents' int32 bins, or an array of them: MISSING if either is."""
+    either_missing = ((value + 1) | (partner + 1)) >> 8
+    return ((value * (256 - mix) + partner * mix + 128) >> 8) | (either_missing * MISSING)

@@ -1,0 +1,35 @@
+"""Our own forests as cascade units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpuforest.device import Array, Device
+from gpuforest.trees.bags import Samples
+from gpuforest.trees.forests import Recipe, class_vectors, grow, vote
+from gpuforest.trees.nodes import Forest
+from gpuforest.trees.views import table_view
+from gpuforest.units.base import Table, Trained
+
+
+@dataclass(frozen=True)
+class ForestModel:
+    forest: Forest
+
+    def class_vectors(self, table: Table, device: Device) -> Array:
+        return class_vectors(vote(self.forest, table_view(*table), device))
+
+
+@dataclass(frozen=True)
+class ForestUnit:
+    """A bagged forest, whose training samples get out-of-bag class vectors."""
+
+    recipe: Recipe
+
+    def train(self, table: Table, samples: Samples, seeds: Sequence[int], device: Device) -> list[Trained]:
+        by_column = table_view(device.xp.asfortranarray(table.bins), table.positions)
+        prior = samples.prior()
+        trained = []
+        for grown in grow(by_column, samples, self.recipe, seeds, device):
+            votes = grown.out_of_bag_votes(table_view(*table), device)
+            trained.append(Trained(ForestModel(grown.forest), class_vectors(votes, prior), votes.any(axis=1)))
+        return trained
