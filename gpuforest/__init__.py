@@ -14,6 +14,13 @@ _MODULES = {
 }
 _NAMES = {
     "ADASYN": "estimators.samplers",
+    "ADAEsGcForest": "estimators.paper",
+    "CascadeForestClassifier": "estimators.cascade",
+    "CompletelyRandomForestClassifier": "estimators.forests",
+    "ExtraTreesClassifier": "estimators.forests",
+    "MultiGrainedScanner": "estimators.scanner",
+    "RandomForestClassifier": "estimators.forests",
+    "RotationForestClassifier": "estimators.rotation",
     "PCA": "estimators.pca",
     "SMOTE": "estimators.samplers",
     "Scene": "scene",

@@ -67,13 +67,13 @@ class Device:
 
 
 def resolve_device(
-    device: str = "auto", n_jobs: int | None = None, memory_limit: int | None = None
+    device: str = "auto", n_jobs: int | None = None, memory_limit: int | str | None = None
 ) -> Device:
     """The device that an estimator's parameters ask for."""
     match = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", device) if isinstance(device, str) else None
     if match is None:
         raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', got {device!r}")
-    cpu = Device(None, _thread_count(n_jobs), memory_limit)
+    cpu = Device(None, _thread_count(n_jobs), _byte_count(memory_limit))
     if device == "cpu":
         return cpu
     problem = gpu_problem()
@@ -125,6 +125,15 @@ def _thread_count(n_jobs: int | None) -> int:
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or an integer other than 0, got {n_jobs!r}")
     return int(n_jobs) if n_jobs > 0 else max(_usable_cores() + 1 + int(n_jobs), 1)
+
+
+def _byte_count(limit: int | str | None) -> int | None:
+    if limit is None:
+        return None
+    match = re.fullmatch(r"\s*(\d+(?:\.\d*)?)\s*(?:([kmgt])(i?)b?|b)?\s*", str(limit).lower())
+    if match is None or float(match[1]) == 0:
+        raise ValueError(f"memory_limit must be a number of bytes or a size such as '3GB', got {limit!r}")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
 
 
 @cache

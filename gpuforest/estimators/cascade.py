@@ -23,7 +23,8 @@ class CascadeForestClassifier(CascadeParameters, TableClassifier):
     """A deep forest: levels of random and completely random forests, added while they help.
 
     Each level sees the table and the out-of-bag class vectors of the levels before it. The
-    parameters and their defaults are the cascade's in `ADAEsGcForest`, plus `class_weight`.
+    parameters and their defaults are the cascade's in `ADAEsGcForest`, plus `class_weight` and
+    `min_weight_fraction_leaf`.
 
     Attributes
     ----------
@@ -39,8 +40,9 @@ class CascadeForestClassifier(CascadeParameters, TableClassifier):
         n_random_trees: int = 500,
         n_completely_random_trees: int = 1000,
         max_depth: int | None = None,
-        min_samples_split: int = 11,
-        min_samples_leaf: int = 1,
+        min_samples_split: float = 11,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_levels: int = 10,
         early_stopping: bool = True,
         class_weight: Any = None,
@@ -57,6 +59,7 @@ class CascadeForestClassifier(CascadeParameters, TableClassifier):
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.max_levels = max_levels
         self.early_stopping = early_stopping
         self.class_weight = class_weight
@@ -67,10 +70,12 @@ class CascadeForestClassifier(CascadeParameters, TableClassifier):
         self.verbose = verbose
 
     def _fit(self, table: Array, samples: Samples, seed: int, device: Device) -> BinnedCascade:
-        plan = self._cascade_plan()
+        plan = self._cascade_plan(len(table))
         progress = Progress(device, self.verbose)
         bins = fit_bins(table, device)
-        cascade = fit_cascade(Table(bins.encode(table, device), bins.positions), samples, plan, seed, device, progress)
+        cascade = fit_cascade(
+            Table(bins.encode(table, device), bins.positions), samples, plan, seed, device, progress
+        )
         self.n_levels_ = len(cascade.levels)
         self.validation_scores_ = cascade.scores
         self.oob_score_ = cascade.scores[self.n_levels_ - 1]
@@ -78,4 +83,6 @@ class CascadeForestClassifier(CascadeParameters, TableClassifier):
         return BinnedCascade(bins, cascade)
 
     def _score_rows(self, model: BinnedCascade, rows: Array, device: Device, exact: bool) -> Array:
-        return model.cascade.class_vectors(Table(model.bins.encode(rows, device), model.bins.positions), device)
+        return model.cascade.class_vectors(
+            Table(model.bins.encode(rows, device), model.bins.positions), device
+        )

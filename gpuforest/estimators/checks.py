@@ -1,5 +1,6 @@
 """What every table estimator does with its input before any work starts."""
 
+import math
 from numbers import Integral, Real
 from typing import Any
 
@@ -51,9 +52,11 @@ def integer_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(1 << 31, dtype=np.int64))
 
 
-def check_integer(name: str, value: Any, least: int = 1) -> int:
+def check_integer(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be an integer of at least {least}, got {value!r}")
+    if int(value) > most:
+        raise ValueError(f"{name} may be at most {most:,}, got {value:,}")
     return int(value)
 
 
@@ -71,7 +74,24 @@ def check_option(name: str, value: Any, options: tuple[Any, ...]) -> Any:
 
 def check_sizes(name: str, value: Any, most: int) -> tuple[int, ...]:
     """Window sizes, from one integer or a sequence of them."""
-    sizes = tuple(check_integer(name, size) for size in np.atleast_1d(np.asarray(value, object)))
-    if max(sizes, default=0) > most:
-        raise ValueError(f"{name} may be at most {most:,}, got {max(sizes):,}")
-    return sizes
+    return tuple(check_integer(name, size, most=most) for size in np.atleast_1d(np.asarray(value, object)))
+
+
+def check_stopping(estimator: Any, n_rows: int) -> dict[str, Any]:
+    """The estimator's rules for when a tree stops, with shares of the rows turned into counts."""
+
+    def count(name: str, least: int) -> int:
+        value = getattr(estimator, name)
+        if isinstance(value, Integral):
+            return check_integer(name, value, least)
+        return max(math.ceil(check_share(name, value) * n_rows), least)
+
+    fraction = getattr(estimator, "min_weight_fraction_leaf", 0.0)
+    if not isinstance(fraction, Real) or not 0 <= float(fraction) <= 0.5:
+        raise ValueError(f"min_weight_fraction_leaf must be a number from 0 to 0.5, got {fraction!r}")
+    return {
+        "min_weight_fraction_leaf": float(fraction),
+        "max_depth": None if estimator.max_depth is None else check_integer("max_depth", estimator.max_depth),
+        "min_samples_split": count("min_samples_split", 2),
+        "min_samples_leaf": count("min_samples_leaf", 1),
+    }

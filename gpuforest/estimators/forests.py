@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from gpuforest.device import Array, Device, to_host
-from gpuforest.estimators.checks import check_integer, check_option, check_share
+from gpuforest.estimators.checks import check_integer, check_option, check_share, check_stopping
 from gpuforest.estimators.table_classifier import TableClassifier
 from gpuforest.trees.bags import MAX_RATE, Samples
 from gpuforest.trees.bins import Bins, fit_bins
@@ -38,6 +38,7 @@ class _Forest(TableClassifier):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: str | float | None = "sqrt",
         bootstrap: bool = True,
         max_samples: float | None = None,
@@ -53,6 +54,7 @@ class _Forest(TableClassifier):
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.max_features = max_features
         self.bootstrap = bootstrap
         self.max_samples = max_samples
@@ -99,16 +101,18 @@ class _Forest(TableClassifier):
             random_thresholds=self._random_thresholds,
             n_candidates=self._n_candidates(n_features),
             rate=self._rate(n_rows),
-            max_depth=None if self.max_depth is None else check_integer("max_depth", self.max_depth),
-            min_samples_split=_count("min_samples_split", self.min_samples_split, n_rows, 2),
-            min_samples_leaf=_count("min_samples_leaf", self.min_samples_leaf, n_rows, 1),
             keep_leaf_weights=True,
+            **check_stopping(self, n_rows),
         )
 
     def _n_candidates(self, n_features: int) -> int:
         wanted = self.max_features
         if wanted is None or isinstance(wanted, str):
-            named = {"sqrt": math.isqrt(n_features), "log2": max(n_features.bit_length() - 1, 1), None: n_features}
+            named = {
+                "sqrt": math.isqrt(n_features),
+                "log2": max(n_features.bit_length() - 1, 1),
+                None: n_features,
+            }
             return named[check_option("max_features", wanted, tuple(named))]
         if isinstance(wanted, Integral):
             return check_integer("max_features", wanted)
@@ -131,13 +135,6 @@ class _Forest(TableClassifier):
             f"max_samples must be a share or a count above 0 and at most {MAX_RATE:g} times "
             f"the {n_rows:,} rows, got {wanted!r}"
         )
-
-
-def _count(name: str, value: Any, n_rows: int, least: int) -> int:
-    """A number of rows, given as such or as a share of them all."""
-    if isinstance(value, Integral):
-        return check_integer(name, value, least)
-    return max(math.ceil(check_share(name, value) * n_rows), least)
 
 
 def _with_defaults(**changed: Any) -> Any:

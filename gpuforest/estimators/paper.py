@@ -75,8 +75,8 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
         n_random_trees: int = 500,
         n_completely_random_trees: int = 1000,
         max_depth: int | None = None,
-        min_samples_split: int = 11,
-        min_samples_leaf: int = 1,
+        min_samples_split: float = 11,
+        min_samples_leaf: float = 1,
         max_levels: int = 10,
         early_stopping: bool = True,
         device: str = "auto",
@@ -118,15 +118,19 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
         check_option("oversampler", self.oversampler, ("adasyn", "smote", None))
         check_option("patch_size", self.patch_size, (1, 3, 5, 7))
         self._window_sizes()
-        self._cascade_plan()
+        self._cascade_plan(n_rows=1)
 
     def _window_sizes(self) -> tuple[int, ...]:
-        return () if self.window_sizes is None else check_sizes("window_sizes", self.window_sizes, _MAX_WINDOW)
+        return (
+            () if self.window_sizes is None else check_sizes("window_sizes", self.window_sizes, _MAX_WINDOW)
+        )
 
     def _fit(self, training: Training, device: Device) -> PaperModel:
         reader, rows, cols, progress = training.reader, training.rows, training.cols, training.progress
         patch_size = self.patch_size if self.oversampler else 1
-        scanning = ScanPlan(self._window_sizes(), self.n_scanning_trees, self.sampling_rate, self._on_stride(training))
+        scanning = ScanPlan(
+            self._window_sizes(), self.n_scanning_trees, self.sampling_rate, self._on_stride(training)
+        )
         samples = Samples.real(device.put(training.codes), training.n_classes)
         with progress.stage("PCA"):
             projection = device.put(principal_components(training.survey.moments, self.n_components))
@@ -138,8 +142,17 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
             synthetic = self._oversample(patches, samples, training.seed, device)
         del patches
         model = fit_paper_model(
-            projection, bins, canvas, samples, synthetic, patch_size, scanning, self._cascade_plan(),
-            training.seed, device, progress,
+            projection,
+            bins,
+            canvas,
+            samples,
+            synthetic,
+            patch_size,
+            scanning,
+            self._cascade_plan(len(rows)),
+            training.seed,
+            device,
+            progress,
         )
         self.n_levels_ = len(model.cascade.levels)
         self.validation_scores_ = model.cascade.scores
@@ -168,13 +181,17 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
         )
         return synthetic if len(synthetic.first) else None
 
-    def _score_tile(self, model: PaperModel, reader: TileReader, tile: Window, exact: bool) -> tuple[Array, Array]:
+    def _score_tile(
+        self, model: PaperModel, reader: TileReader, tile: Window, exact: bool
+    ) -> tuple[Array, Array]:
         device, n_classes = reader.device, len(self.classes_)
         canvas, valid = tile_canvas(reader, tile, model.projection, model.bins, _reach(model.window_sizes))
         scores = device.xp.empty((len(canvas.centres), n_classes), np.float32)
         bytes_per_pixel = 4 * model.projection.n_components + n_classes * (64 + 24 * len(model.window_sizes))
         for start, stop in spans(len(scores), max(device.budget() // bytes_per_pixel, 1)):
-            scores[start:stop] = model.class_vectors(canvas._replace(centres=canvas.centres[start:stop]), device)
+            scores[start:stop] = model.class_vectors(
+                canvas._replace(centres=canvas.centres[start:stop]), device
+            )
         return valid, scores
 
 

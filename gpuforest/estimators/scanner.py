@@ -62,7 +62,10 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dev
         wanted = check_sizes("window_sizes", self.window_sizes, MAX_FEATURES)
         if not wanted:
             raise ValueError(f"window_sizes must hold at least 1 size, got {self.window_sizes!r}")
-        stride, n_trees = check_integer("stride", self.stride), check_integer("n_estimators", self.n_estimators)
+        stride, n_trees = (
+            check_integer("stride", self.stride),
+            check_integer("n_estimators", self.n_estimators),
+        )
         rate = check_share("sampling_rate", self.sampling_rate)
         table = check_table(self, X, reset=True, allow_nan=True)
         self.classes_, codes = encode_labels(self, y, len(table))
@@ -71,7 +74,10 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dev
         with device.use():
             samples = Samples.real(device.put(codes), len(self.classes_))
             seed = integer_seed(self.random_state)
-            self._keep(fit_row_scanner(device.put(table), samples, sizes, stride, n_trees, rate, seed, device), device)
+            self._keep(
+                fit_row_scanner(device.put(table), samples, sizes, stride, n_trees, rate, seed, device),
+                device,
+            )
         return self
 
     def transform(self, X: Any) -> Array:

@@ -90,7 +90,9 @@ class SceneClassifier(DeviceEstimator):
             rows, cols = _survey_scene(reader, survey, label_map, progress)
             classes, codes = np.unique(label_map[rows, cols], return_inverse=True)
             seed = integer_seed(self.random_state)
-            training = Training(reader, survey, rows, cols, codes.astype(np.int32), len(classes), seed, progress)
+            training = Training(
+                reader, survey, rows, cols, codes.astype(np.int32), len(classes), seed, progress
+            )
             self._keep(self._fit(training, device), device)
         self.classes_ = classes.astype(np.min_scalar_type(int(classes[-1])))
         self.legend_ = _legend_of(self.classes_.tolist(), scene.legend)
@@ -133,7 +135,9 @@ class SceneClassifier(DeviceEstimator):
         check_is_fitted(self)
         values = _checked_cube(cube.cube if isinstance(cube, Scene) else cube)
         if values.shape[2] != self.n_bands_:
-            raise ValueError(f"the cube has {values.shape[2]} bands, but the model was trained on {self.n_bands_}")
+            raise ValueError(
+                f"the cube has {values.shape[2]} bands, but the model was trained on {self.n_bands_}"
+            )
         return values
 
     def _whole(self, cube: Cube | Scene, probabilities: bool) -> Array:
@@ -142,7 +146,9 @@ class SceneClassifier(DeviceEstimator):
         shape = (*values.shape[:2], len(self.classes_)) if probabilities else values.shape[:2]
         stays = is_cupy(values) and device.is_gpu
         with device.use():
-            whole = (device.xp if stays else np).empty(shape, np.float32 if probabilities else self.classes_.dtype)
+            whole = (device.xp if stays else np).empty(
+                shape, np.float32 if probabilities else self.classes_.dtype
+            )
             for tile in self.map_tiles(cube, probabilities=probabilities):
                 part = tile.probabilities if probabilities else tile.classes
                 whole[tile.window.slices] = part if stays else to_host(part)
@@ -155,7 +161,9 @@ def _checked_cube(cube: Any) -> Cube:
     if len(cube.shape) != 3 or 0 in cube.shape:
         raise ValueError(f"the cube must have shape (rows, cols, bands), got {tuple(cube.shape)}")
     if cube.shape[2] > MAX_BANDS:
-        raise ValueError(f"a cube may have {MAX_BANDS:,} bands, got shape {tuple(cube.shape)}: bands must come last")
+        raise ValueError(
+            f"a cube may have {MAX_BANDS:,} bands, got shape {tuple(cube.shape)}: bands must come last"
+        )
     if hasattr(cube, "dtype") and cube.dtype.kind not in "iuf":
         raise ValueError(f"the cube must hold real numbers, got dtype {cube.dtype}")
     return cube
@@ -176,7 +184,9 @@ def _checked_labels(labels: Any, shape: tuple[int, ...]) -> np.ndarray:
     if len(bad):
         raise ValueError(f"labels must be whole numbers from 0 (unlabelled) to {2**32 - 1:,}, got {bad[0]:g}")
     if len(ids) == 0:
-        raise ValueError(f"no pixel is labelled: all {label_map.size:,} labels are 0, and at least 1 must not be")
+        raise ValueError(
+            f"no pixel is labelled: all {label_map.size:,} labels are 0, and at least 1 must not be"
+        )
     if len(ids) > MAX_CLASSES:
         raise ValueError(f"labels may have {MAX_CLASSES:,} classes, got {len(ids):,}")
     return label_map

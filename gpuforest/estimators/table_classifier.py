@@ -87,11 +87,15 @@ class TableClassifier(ClassifierMixin, DeviceEstimator):
             given = weights * given if np.isscalar(given) else given
             weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
             if weights.shape != codes.shape:
-                raise ValueError(f"sample_weight has shape {weights.shape}, but there are {len(codes)} samples")
+                raise ValueError(
+                    f"sample_weight has shape {weights.shape}, but there are {len(codes)} samples"
+                )
         if self.class_weight is not None:
             # A bag's classes are the sample's on average, so balancing either gives the same weights.
             wanted = "balanced" if self.class_weight == "balanced_subsample" else self.class_weight
-            by_class = compute_class_weight(wanted, classes=self.classes_, y=self.classes_[codes], sample_weight=weights)
+            by_class = compute_class_weight(
+                wanted, classes=self.classes_, y=self.classes_[codes], sample_weight=weights
+            )
             weights = weights * np.where(np.bincount(codes, weights) > 0, by_class, 0)[codes]
         if not np.all((weights >= 0) & np.isfinite(weights)) or not weights.any():
             raise ValueError(

@@ -37,7 +37,9 @@ class Surroundings:
         return by_band.take(self.index(rows, cols).ravel(), axis=1)
 
 
-def tile_canvas(reader: TileReader, tile: Window, projection: Projection, bins: Bins, reach: int) -> tuple[Canvas, Array]:
+def tile_canvas(
+    reader: TileReader, tile: Window, projection: Projection, bins: Bins, reach: int
+) -> tuple[Canvas, Array]:
     """A canvas whose centres are the tile's valid pixels, and the (rows, cols) mask of those."""
     around = Surroundings(reader, tile, projection, reach)
     rows = np.arange(tile.top - reach, tile.bottom + reach)
@@ -47,7 +49,9 @@ def tile_canvas(reader: TileReader, tile: Window, projection: Projection, bins: 
     return Canvas(around.planes(bins, rows[:, np.newaxis], cols), len(cols), centres), around.valid
 
 
-def gather_patches(reader: TileReader, rows: np.ndarray, cols: np.ndarray, projection: Projection, size: int, reach: int) -> Array:
+def gather_patches(
+    reader: TileReader, rows: np.ndarray, cols: np.ndarray, projection: Projection, size: int, reach: int
+) -> Array:
     """float32 (size², pixels, components): for each place in a patch, what every pixel sees there."""
     xp = reader.device.xp
     down, across = np.indices((size, size)).reshape(2, -1, 1) - size // 2
@@ -58,7 +62,9 @@ def gather_patches(reader: TileReader, rows: np.ndarray, cols: np.ndarray, proje
     return patches
 
 
-def gather_canvas(reader: TileReader, rows: np.ndarray, cols: np.ndarray, projection: Projection, bins: Bins, reach: int) -> Canvas:
+def gather_canvas(
+    reader: TileReader, rows: np.ndarray, cols: np.ndarray, projection: Projection, bins: Bins, reach: int
+) -> Canvas:
     """A canvas whose centres are these pixels: the blocks of the scene that hold any, stacked in a column."""
     xp = reader.device.xp
     height, width = _block_shape(rows, cols, reader.shape, reach)
@@ -70,7 +76,10 @@ def gather_canvas(reader: TileReader, rows: np.ndarray, cols: np.ndarray, projec
     for box, own in pixels_by_tile(rows, cols):
         here = np.unique(block_of[own])
         around = Surroundings(reader, box, projection, reach)
-        places = (tops[here, np.newaxis] + down)[:, :, np.newaxis], (lefts[here, np.newaxis] + across)[:, np.newaxis]
+        places = (
+            (tops[here, np.newaxis] + down)[:, :, np.newaxis],
+            (lefts[here, np.newaxis] + across)[:, np.newaxis],
+        )
         planes[:, xp.asarray(here)] = around.planes(bins, *places).reshape(-1, len(here), area)
     centres = block_of * area + (rows % height + reach) * len(across) + cols % width + reach
     return Canvas(planes.reshape(len(planes), -1), len(across), xp.asarray(centres))

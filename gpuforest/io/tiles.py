@@ -38,16 +38,22 @@ class Window(NamedTuple):
 
     def inside(self, outer: "Window") -> "Window":
         """This window, counted from the corner of `outer`."""
-        return Window(self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left)
+        return Window(
+            self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left
+        )
 
 
 def tiles(shape: tuple[int, ...], size: int = TILE) -> list[Window]:
     """Square windows that cover a scene, row by row."""
     columns = spans(shape[1], size)
-    return [Window(top, left, bottom, right) for top, bottom in spans(shape[0], size) for left, right in columns]
+    return [
+        Window(top, left, bottom, right) for top, bottom in spans(shape[0], size) for left, right in columns
+    ]
 
 
-def pixels_by_tile(rows: np.ndarray, cols: np.ndarray, size: int = TILE) -> Iterator[tuple[Window, np.ndarray]]:
+def pixels_by_tile(
+    rows: np.ndarray, cols: np.ndarray, size: int = TILE
+) -> Iterator[tuple[Window, np.ndarray]]:
     """For each tile that holds any of these pixels: the box around them, and their indices."""
     tile = rows // size * (cols.max() // size + 1) + cols // size
     order = np.argsort(tile, kind="stable")

@@ -16,12 +16,6 @@ def _load_vector(context: Any, builder: Any, kind: Any, array: Any, start: Any, 
 
 
 @intrinsic
-def float_bits(typing: Any, value: Any) -> Any:
-    """A float32's bits as an int32, which sorts as the float does unless that is negative."""
-    return types.int32(types.float32), lambda _, builder, __, args: builder.bitcast(args[0], ir.IntType(32))
-
-
-@intrinsic
 def lowest_bit(typing: Any, mask: Any) -> Any:
     """The index of the lowest set bit of a mask that is not 0."""
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(1))

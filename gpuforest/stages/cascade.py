@@ -99,7 +99,9 @@ class _History:
         return array_module(self._kept[0]).concatenate(self._kept, axis=1) / np.float32(self._n_levels)
 
     def beside(self, table: Table, bins: Bins | None, device: Device) -> Table:
-        return table if bins is None else table.beside(Table(bins.encode(self.features, device), bins.positions))
+        return (
+            table if bins is None else table.beside(Table(bins.encode(self.features, device), bins.positions))
+        )
 
 
 def _mean(vectors: Sequence[Array]) -> Array:

@@ -65,7 +65,7 @@ def fit_paper_model(
     device: Device,
     progress: Progress,
 ) -> PaperModel:
-    """`samples` are the canvas's centres, and the subsets of `synthetic` the pixels of a patch around them."""
+    """`samples` are the canvas's centres, and `synthetic`'s subsets the pixels of a patch around them."""
     xp = device.xp
     pixels = _pixels(canvas, canvas.centres)
     views = _views(canvas, bins, scanning.window_sizes)
@@ -88,7 +88,9 @@ def fit_paper_model(
         with progress.stage("scanning", 2 * len(views)) as advance:
             weights = None if scanning.eligible is None else scanning.eligible.astype(np.float64)
             windows = with_children(Samples.real(samples.codes, samples.n_classes, weights))
-            scanner, vectors = fit_scanner(views, windows, scanning.n_trees, scanning.rate, scan_seed, device, advance)
+            scanner, vectors = fit_scanner(
+                views, windows, scanning.n_trees, scanning.rate, scan_seed, device, advance
+            )
             vector_bins = fit_bins(vectors, device)
             table = table.beside(Table(vector_bins.encode(vectors, device), vector_bins.positions))
     cascade = fit_cascade(table, with_children(samples), cascading, cascade_seed, device, progress)

@@ -14,7 +14,9 @@ from gpuforest.trees.views import View
 Scanner = tuple[tuple[Forest, ...], ...]  # by grain, then by kind
 
 
-def grow_grain(view: View, samples: Samples, n_trees: int, rate: float, seed: int, device: Device) -> Iterator[Grown]:
+def grow_grain(
+    view: View, samples: Samples, n_trees: int, rate: float, seed: int, device: Device
+) -> Iterator[Grown]:
     """One grain's two forests. Each tree learns from a share `rate` of a bootstrap of the windows."""
     recipes = Recipe(n_trees, rate=rate), Recipe(n_trees, random_thresholds=True, n_candidates=1, rate=rate)
     for recipe, own_seed in zip(recipes, derive_seeds(seed, 2), strict=True):

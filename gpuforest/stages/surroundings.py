@@ -1,4 +1,4 @@
-"""What a window sees where there is no pixel: a mirror past the scene's border, and the nearest data in a hole."""
+"""What a window sees where there is no pixel: a mirror past the border, the nearest data in a hole."""
 
 import numpy as np
 

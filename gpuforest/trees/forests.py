@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuforest.device import Array, Device, array_module
 from gpuforest.trees.backends import backend
-from gpuforest.trees.bags import Bags, Samples, plan_bags
+from gpuforest.trees.bags import Bags, Samples, plan_bags, weight_of
 from gpuforest.trees.hashing import derive
 from gpuforest.trees.nodes import MAX_TREES, Forest
 from gpuforest.trees.rules import Growth
@@ -27,6 +27,7 @@ class Recipe:
     max_depth: int | None = None
     min_samples_split: int = 2
     min_samples_leaf: int = 1
+    min_weight_fraction_leaf: float = 0.0  # of a bag's mean weight
     keep_leaf_weights: bool = False
 
 
@@ -50,9 +51,11 @@ def grow(view: View, samples: Samples, recipe: Recipe, seeds: Sequence[int], dev
         raise ValueError(f"a forest may have {MAX_TREES:,} trees, got {n:,}")
     keys = device.put(np.concatenate([derive_seeds(seed, n) for seed in seeds]))
     bags = plan_bags(samples, recipe.rate)
-    growth = _growth(recipe, len(view.feature_offsets), samples.n_classes)
+    growth = _growth(recipe, len(view.feature_offsets), samples.n_classes, bags)
     whole = backend(device).grow(view, bags, growth, keys, recipe.keep_leaf_weights, device)
-    return [Grown(whole.part(start, start + n), bags, keys[start : start + n]) for start in range(0, len(keys), n)]
+    return [
+        Grown(whole.part(start, start + n), bags, keys[start : start + n]) for start in range(0, len(keys), n)
+    ]
 
 
 def vote(forest: Forest, view: View, device: Device) -> Array:
@@ -76,7 +79,8 @@ def derive_seeds(seed: int, count: int) -> np.ndarray:
     return derive(np.uint64(seed), np.arange(count, dtype=np.uint64))
 
 
-def _growth(recipe: Recipe, n_features: int, n_classes: int) -> Growth:
+def _growth(recipe: Recipe, n_features: int, n_classes: int, bags: Bags) -> Growth:
+    least_share = recipe.min_weight_fraction_leaf * (recipe.rate or 1)
     values = Growth(
         random_thresholds=recipe.random_thresholds,
         n_candidates=min(recipe.n_candidates or math.isqrt(n_features), n_features),
@@ -86,6 +90,7 @@ def _growth(recipe: Recipe, n_features: int, n_classes: int) -> Growth:
         max_depth=min(recipe.max_depth or 2**31, 2**31),
         min_samples_split=max(recipe.min_samples_split, 2 * recipe.min_samples_leaf),
         min_samples_leaf=recipe.min_samples_leaf,
+        min_weight_leaf=math.ceil(least_share * int(weight_of(bags.by_class).sum())) if least_share else 1,
     )
     return Growth(*map(np.int64, values))
 

@@ -27,9 +27,14 @@ def _normalised(values: np.ndarray) -> np.ndarray:
 
 @entry
 def _add_falls(
-    nodes: np.ndarray, shares: np.ndarray, weights: np.ndarray, path: np.ndarray, classes: np.ndarray, falls: np.ndarray
+    nodes: np.ndarray,
+    shares: np.ndarray,
+    weights: np.ndarray,
+    path: np.ndarray,
+    classes: np.ndarray,
+    falls: np.ndarray,
 ) -> None:
-    """Children before parents. `path` holds (node, children done), and `classes` finished subtrees' weights."""
+    """Children before parents. `path` holds (node, children done), `classes` each finished subtree."""
     n_classes = classes.shape[1]
     depth, finished = 0, 0
     path[0, 0], path[0, 1] = 0, 0

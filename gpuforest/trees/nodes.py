@@ -142,7 +142,9 @@ def read_share(entry: Number) -> tuple[Number, Number, Number]:
 
 
 @rule
-def close_gaps(node: Number, splits_before: Array, shares_before: Array, base: Number, n_classes: Number) -> Number:
+def close_gaps(
+    node: Number, splits_before: Array, shares_before: Array, base: Number, n_classes: Number
+) -> Number:
     """A growing tree's node with its final link. The tree's bag starts at position `base`."""
     if node >= 0:
         pair = int64(splits_before[uint64(link_of(node))]) - int64(splits_before[uint64(base)])

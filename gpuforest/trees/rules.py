@@ -10,7 +10,6 @@ from numpy import float32, int32, int64, uint64
 
 from gpuforest.device import Array
 from gpuforest.kernels.cpu import Number, rule
-from gpuforest.kernels.intrinsics import float_bits
 from gpuforest.trees.bags import class_of, weight_of
 from gpuforest.trees.hashing import below, derive
 from gpuforest.trees.nodes import leaf_node, share_entry
@@ -33,6 +32,7 @@ class Growth(NamedTuple):
     max_depth: Number
     min_samples_split: Number
     min_samples_leaf: Number
+    min_weight_leaf: Number
 
 
 class Sprouts(NamedTuple):
@@ -46,18 +46,26 @@ class Sprouts(NamedTuple):
 @rule
 def must_stop(growth: Growth, size: Number, depth: Number, first: Number, last: Number) -> Number:
     """Whether a node with these first and last samples is a leaf without a search."""
-    return (class_of(first) == class_of(last)) | (size < growth.min_samples_split) | (depth >= growth.max_depth)
+    return (
+        (class_of(first) == class_of(last)) | (size < growth.min_samples_split) | (depth >= growth.max_depth)
+    )
 
 
 @rule
-def large_enough(growth: Growth, n_left: Number, size: Number) -> Number:
-    return (n_left >= growth.min_samples_leaf) & (size - n_left >= growth.min_samples_leaf)
+def large_enough(growth: Growth, n_left: Number, n_right: Number, left: Number, right: Number) -> Number:
+    """Whether sides with these counts and weights may be leaves."""
+    return (min(n_left, n_right) >= growth.min_samples_leaf) & (min(left, right) >= growth.min_weight_leaf)
+
+
+@rule
+def limits_leaves(growth: Growth) -> Number:
+    return (growth.min_samples_leaf > 1) | (growth.min_weight_leaf > 1)
 
 
 @rule
 def needs_no_score(growth: Growth) -> Number:
     """A completely random tree takes its one candidate unseen."""
-    return (growth.random_thresholds != 0) & (growth.n_candidates == 1) & (growth.min_samples_leaf == 1)
+    return growth.random_thresholds != 0 and growth.n_candidates == 1 and not limits_leaves(growth)
 
 
 @rule
@@ -93,7 +101,9 @@ def _last_bin_up_to(view: View, row: Number, position: Number) -> Number:
 
 
 @rule
-def random_threshold(view: View, feature: Number, key: Number, slot: Number, low: Number, high: Number) -> Number:
+def random_threshold(
+    view: View, feature: Number, key: Number, slot: Number, low: Number, high: Number
+) -> Number:
     """A bin in [low, high), drawn evenly over the values between them, not over the bins."""
     row = int64(view.feature_bands[uint64(feature)]) * N_BINS
     start = int64(view.positions[uint64(row + low)])
@@ -126,7 +136,7 @@ def impurity(left: Number, squares_left: Number, right: Number, squares_right: N
 
 @rule
 def rank(score: Number, slot: Number, threshold: Number) -> Number:
-    return (int64(float_bits(score)) << 32) | (int64(slot) << 8) | int64(threshold)
+    return (int64(float32(score).view(int32)) << 32) | (int64(slot) << 8) | int64(threshold)
 
 
 @rule
@@ -137,7 +147,13 @@ def read_rank(best: Number) -> tuple[Number, Number]:
 
 @rule
 def make_leaf(
-    sprouts: Sprouts, growth: Growth, slot: Number, position: Number, samples: Array, start: Number, size: Number
+    sprouts: Sprouts,
+    growth: Growth,
+    slot: Number,
+    position: Number,
+    samples: Array,
+    start: Number,
+    size: Number,
 ) -> None:
     """Write the leaf of `samples[start : start + size]`, whose place in the bag is `position`."""
     total = int64(0)

@@ -51,4 +51,6 @@ def _encode(values: np.ndarray, edges: np.ndarray, out: np.ndarray, row_step: in
         block = values[top : top + 64]
         for band in range(n_bands):
             for row in range(len(block)):
-                out[np.uint64((top + row) * row_step + band * band_step)] = bin_of(block[row, band], edges, band)
+                out[np.uint64((top + row) * row_step + band * band_step)] = bin_of(
+                    block[row, band], edges, band
+                )

@@ -43,7 +43,9 @@ class Bench(NamedTuple):
         )
 
 
-def grow(view: View, bags: Bags, growth: Growth, keys: np.ndarray, keep_weights: bool, device: Device) -> Forest:
+def grow(
+    view: View, bags: Bags, growth: Growth, keys: np.ndarray, keep_weights: bool, device: Device
+) -> Forest:
     n = len(bags.by_class)
     per_task = max(min(_SAMPLES_PER_TASK // n, -(-len(keys) // (4 * device.n_threads))), 1)
     view, bags = read_only(view), read_only(bags)
@@ -100,7 +102,9 @@ def _grow_tree(view: View, growth: Growth, tree_key: Number, size: Number, bench
     while True:
         samples = bench.samples[depth & 1]
         best, feature, buffer = REJECTED, 0, 0
-        if not rules.must_stop(growth, stop - start, depth, samples[uint64(start)], samples[uint64(stop - 1)]):
+        if not rules.must_stop(
+            growth, stop - start, depth, samples[uint64(start)], samples[uint64(stop - 1)]
+        ):
             best, feature, buffer = find_split(view, growth, key, samples[start:stop], bench.scratch)
         if best < REJECTED:
             chosen = rules.read_rank(best)[1]

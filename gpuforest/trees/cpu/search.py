@@ -59,7 +59,9 @@ class Tally(NamedTuple):
 
 
 @rule
-def find_split(view: View, growth: Growth, key: Number, node: np.ndarray, scratch: Scratch) -> tuple[Number, ...]:
+def find_split(
+    view: View, growth: Growth, key: Number, node: np.ndarray, scratch: Scratch
+) -> tuple[Number, ...]:
     """The best rank, its feature, and which buffer of `scratch.values` holds that feature's bins."""
     unscored = rules.needs_no_score(growth)
     tally = Tally(len(node), 0, 0, 0) if unscored else _tally(node, scratch)
@@ -122,18 +124,18 @@ def _number_of(member: Number) -> Number:
 def _rank_at(
     growth: Growth, values: np.ndarray, tally: Tally, scratch: Scratch, slot: Number, threshold: Number
 ) -> Number:
-    if growth.min_samples_leaf > 1:
-        n_left = 0
-        for i in range(tally.size):
-            n_left += values[i] <= threshold
-        if not rules.large_enough(growth, n_left, tally.size):
-            return REJECTED
     # Classes are contiguous, so a running sum gives each one's weight without adding in memory.
     weight = 0
     for i in range(tally.size):
         member = scratch.members[i]
         weight += (member >> 32) & ((values[i] - threshold - 1) >> 63)
         scratch.left[_number_of(member)] = weight
+    if rules.limits_leaves(growth):
+        n_left = 0
+        for i in range(tally.size):
+            n_left += values[i] <= threshold
+        if not rules.large_enough(growth, n_left, tally.size - n_left, weight, tally.weight - weight):
+            return REJECTED
     squares_left, squares_right, before = 0, 0, 0
     for k in range(tally.n_classes):
         left = scratch.left[k] - before
@@ -141,7 +143,9 @@ def _rank_at(
         right = scratch.totals[k] - left
         squares_left += left * left
         squares_right += right * right
-    return rules.rank(rules.impurity(weight, squares_left, tally.weight - weight, squares_right), slot, threshold)
+    return rules.rank(
+        rules.impurity(weight, squares_left, tally.weight - weight, squares_right), slot, threshold
+    )
 
 
 @rule
@@ -160,8 +164,8 @@ def _best_rank(
             _order_by_counting(values, size, scratch)
         n_bins = _sweep_ordered(tally, scratch)
     first, stop = 0, n_bins - 1
-    if growth.min_samples_leaf > 1:
-        first, stop = _allowed_range(growth, values, size, n_bins, scratch)
+    if rules.limits_leaves(growth):
+        first, stop = _allowed_range(growth, values, tally, n_bins, scratch)
     best = REJECTED
     sums = scratch.sums
     for j in range(max(first, 0), stop):
@@ -173,16 +177,17 @@ def _best_rank(
 
 @rule
 def _allowed_range(
-    growth: Growth, values: np.ndarray, size: Number, n_bins: Number, scratch: Scratch
+    growth: Growth, values: np.ndarray, tally: Tally, n_bins: Number, scratch: Scratch
 ) -> tuple[Number, Number]:
     """Which of the listed bins leave enough samples on both sides."""
-    for i in range(size):
+    for i in range(tally.size):
         scratch.counts[values[i]] += 1
     first, stop, n_left = n_bins, 0, 0
     for j in range(n_bins):
         n_left += scratch.counts[scratch.bins[j]]
         scratch.counts[scratch.bins[j]] = 0
-        if rules.large_enough(growth, n_left, size):
+        left = scratch.sums[3 * j]
+        if rules.large_enough(growth, n_left, tally.size - n_left, left, tally.weight - left):
             first, stop = min(first, j), j + 1
     return first, stop
 

@@ -1,0 +1,69 @@
+"""Rotation Forest for tables."""
+
+from typing import Any
+
+from sklearn.utils import Tags
+
+from gpuforest.device import Array, Device
+from gpuforest.estimators.checks import check_integer, check_share, check_stopping
+from gpuforest.estimators.table_classifier import TableClassifier
+from gpuforest.stages.rotation import RotationForest, fit_rotation_forest
+from gpuforest.trees.bags import Samples
+from gpuforest.trees.forests import Recipe, class_vectors
+from gpuforest.trees.nodes import MAX_TREES
+
+
+class RotationForestClassifier(TableClassifier):
+    """Full Gini trees, each on its own rotation of the features. NaN is refused.
+
+    Parameters
+    ----------
+    n_estimators : the number of trees.
+    group_size : features are shuffled into groups of this size, and each group is rotated to its
+        principal axes.
+    subsample : those axes come from this share of the rows of a random set of classes.
+    The others are those of `RandomForestClassifier`.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        group_size: int = 3,
+        subsample: float = 0.5,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        class_weight: Any = None,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.group_size = group_size
+        self.subsample = subsample
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.class_weight = class_weight
+        self.device = device
+        self.n_jobs = n_jobs
+        self.memory_limit = memory_limit
+        self.random_state = random_state
+
+    def _fit(self, table: Array, samples: Samples, seed: int, device: Device) -> RotationForest:
+        n_trees = check_integer("n_estimators", self.n_estimators, most=MAX_TREES)
+        recipe = Recipe(n_trees, rate=None, **check_stopping(self, len(table)))
+        size, share = check_integer("group_size", self.group_size), check_share("subsample", self.subsample)
+        return fit_rotation_forest(table, samples, recipe, size, share, seed, device)
+
+    def _score_rows(self, model: RotationForest, rows: Array, device: Device, exact: bool) -> Array:
+        return class_vectors(model.votes(rows, device))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = False
+        return tags
