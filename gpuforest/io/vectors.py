@@ -3,6 +3,7 @@
 import re
 import unicodedata
 import warnings
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ SUFFIXES = (
     ".zip",
 )
 
+_LONGEST_CODE = 3
 _CLASS_FIELD = re.compile(r"(class|label)[ _]?(name|id|value)?", re.IGNORECASE)
 
 
@@ -87,8 +89,10 @@ def with_vector_labels(scene: Scene, layer: Layer, label_field: str | None) -> S
     """`scene` with each polygon's class at the pixel centres inside it, and each point's at its pixel."""
     rows, cols = shape = scene.cube.shape[:2]
     field = _choose_field(layer, label_field)
-    ids, legend = _classes(layer, field)
-    shapes, notes = _in_pixels(layer, scene)
+    values, notes = _in_one_case([_class_value(value) for value in layer.fields[field].tolist()])
+    ids, legend = _classes(layer, field, values)
+    shapes, assumptions = _in_pixels(layer, scene)
+    notes += assumptions
     usable = (ids > 0) & ~shapely.is_missing(shapes) & ~shapely.is_empty(layer.geometries)
     with np.errstate(invalid="ignore"):
         inside = usable & shapely.intersects(shapes, shapely.box(0, 0, cols, rows))
@@ -141,9 +145,8 @@ def _choose_field(layer: Layer, given: str | None) -> str:
     )
 
 
-def _classes(layer: Layer, field: str) -> tuple[np.ndarray, Legend]:
+def _classes(layer: Layer, field: str, values: list[Any]) -> tuple[np.ndarray, Legend]:
     """Each feature's id in the map, 0 where it has no class, and what the ids mean."""
-    values = [_class_value(value) for value in layer.fields[field].tolist()]
     classes = set(values) - {None}
     where = f"field {field!r} of {layer.path}"
     if not classes:
@@ -169,6 +172,15 @@ def _class_value(value: Any) -> int | float | str | None:
     text = "" if value is None else " ".join(unicodedata.normalize("NFC", str(value)).split())
     number = re.fullmatch(r"(-?[0-9]{1,18})(\.0+)?", text)
     return int(number[1]) if number else text or None
+
+
+def _in_one_case(values: list[Any]) -> tuple[list[Any], list[str]]:
+    """Words such as "Water" and "water" under their commonest spelling. Short codes keep their case."""
+    spellings: dict[str, str] = {}
+    words = Counter(value for value in values if isinstance(value, str) and len(value) > _LONGEST_CODE)
+    usual = {word: spellings.setdefault(word.casefold(), word) for word, _ in words.most_common()}
+    notes = [f"{word!r} is taken as {spelling!r}" for word, spelling in usual.items() if word != spelling]
+    return [usual.get(value, value) for value in values], notes
 
 
 def _order_of_names(layer: Layer, values: list[Any], classes: set[Any]) -> list[Any]:

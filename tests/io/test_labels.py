@@ -48,6 +48,8 @@ def test_polygons_in_any_format_and_crs(scene, suffix, crs, tmp_path):
         (["10", " 9"], (10, 9), Legend((9, 10))),
         ([5, 0], (2, 1), Legend((1, 2), ("0", "5"))),
         (["corn ", "corn"], (1, 1), Legend((1,), ("corn",))),
+        (["Water", "WATER"], (1, 1), Legend((1,), ("Water",))),
+        (["b", "B"], (2, 1), Legend((1, 2), ("B", "b"))),
         ([4, None], (4, 0), Legend((4,))),
     ],
 )
