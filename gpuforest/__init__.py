@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "datasets": "datasets",
     "metrics": "validation.metrics",
+    "plot": "study.plot",
     "splits": "validation.splits",
 }
 _NAMES = {

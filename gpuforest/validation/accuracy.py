@@ -53,7 +53,8 @@ class Evaluation:
         )
 
     def __str__(self) -> str:
-        width = max(map(len, ("Class", *self.class_names)))
+        names = ["".join(filter(str.isprintable, name)) for name in self.class_names]
+        width = max(map(len, ["Class", *names]))
         lines = [
             f"Overall accuracy {self.overall_accuracy:.2%}, average accuracy {self.average_accuracy:.2%}, "
             f"kappa {self.kappa:.4f}, on {self.n_pixels:,} pixels"
@@ -62,7 +63,7 @@ class Evaluation:
             lines.append(f"The map has no class at {self.n_unclassified:,} of them: they count as errors")
         lines += ["", f"{'Class':<{width}}  Producer's   User's       F1     Pixels"]
         columns = self.per_class_recall, self.per_class_precision, self.per_class_f1
-        for name, support, *shares in zip(self.class_names, self.support, *columns, strict=True):
+        for name, support, *shares in zip(names, self.support, *columns, strict=True):
             cells = "".join(f"{'-' if np.isnan(share) else f'{share:.2%}':>9}" for share in shares)
             lines.append(f"{name:<{width}}   {cells}{support:>11,}")
         return "\n".join(lines)

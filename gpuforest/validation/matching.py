@@ -1,8 +1,10 @@
 """Which class of a map is which class of the truth."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from gpuforest.scene import Legend
 
@@ -26,7 +28,7 @@ def match_classes(
     """Match by name where both sides have names, and by value otherwise."""
     truth_values, predicted_values = sorted(truth_values), sorted(predicted_values)
     truth_names, predicted_names = _names(truth_legend), _names(predicted_legend)
-    if (truth_names and predicted_names) or _are_numbers(truth_names) or _are_numbers(predicted_names):
+    if (truth_names and predicted_names) or are_numbers(truth_names) or are_numbers(predicted_names):
         truth_names = {value: str(value) for value in truth_values} | truth_names
         predicted_names = {value: str(value) for value in predicted_values} | predicted_names
         return _by_name(truth_values, predicted_values, truth_names, predicted_names)
@@ -36,13 +38,19 @@ def match_classes(
     return Matching(classes, tuple(names.get(value, str(value)) for value in classes), positions, positions)
 
 
+def renumber(class_map: np.ndarray, positions: Mapping[int, int]) -> np.ndarray:
+    """One side's map as positions in a matching's classes, with -1 for no class."""
+    values, codes = np.unique(class_map, return_inverse=True)
+    return np.array([positions[value] if value else -1 for value in values.tolist()])[codes]
+
+
 def _names(legend: Legend | None) -> dict[Any, str]:
     if legend is None or legend.names is None:
         return {}
     return {value: name.strip() for value, name in zip(legend.ids, legend.names, strict=True) if name.strip()}
 
 
-def _are_numbers(names: dict[Any, str]) -> bool:
+def are_numbers(names: dict[Any, str]) -> bool:
     """Whether the names are the user's own ids, as they are in a map that was renumbered to free 0."""
     return bool(names) and all(name.removeprefix("-").isdigit() for name in names.values())
 
@@ -62,8 +70,8 @@ def _by_name(
     }
     if predicted_names and exact.isdisjoint(predicted_names.values()):
         raise ValueError(
-            f"the truth and the map share no class name: the truth has {_some(truth_names)} "
-            f"and the map has {_some(predicted_names)}"
+            f"the truth and the map share no class name: the truth has {some_names(truth_names)} "
+            f"and the map has {some_names(predicted_names)}"
         )
     # A class keeps the truth's id; one that only the map has gets a free id.
     truth_ids = {truth_names[value]: value for value in [*truth_names, *reversed(truth_values)]}
@@ -81,5 +89,5 @@ def _by_name(
     )
 
 
-def _some(names: dict[Any, str]) -> str:
+def some_names(names: dict[Any, str]) -> str:
     return ", ".join(map(repr, list(names.values())[:4])) + (", ..." if len(names) > 4 else "")

@@ -39,9 +39,13 @@ def class_ids(values: Array, name: str) -> np.ndarray:
 
 def label_map(labels: Array, name: str = "labels") -> np.ndarray:
     """`labels` as a (rows, cols) map of integers on the host."""
+    check_map_shape(labels, name)
+    return class_ids(labels, name)
+
+
+def check_map_shape(labels: Array, name: str) -> None:
     if np.ndim(labels) != 2:
         raise ValueError(f"{name} must be a (rows, cols) map, got shape {np.shape(labels)}")
-    return class_ids(labels, name)
 
 
 def labelled_pixels(labels: np.ndarray, name: str = "labels") -> Pixels:
