@@ -13,6 +13,8 @@ from gpuforest.kernels.cpu import spans
 from gpuforest.stages.batches import in_batches
 
 _VALUES_PER_BATCH = {"cpu": 1 << 19, "gpu": 1 << 22}
+_PIXELS_PER_AXIS = 10
+_LEAST_NOISE_SHARE = 1e-4
 _DOUBLE_PRECISION = float(np.finfo(np.float64).eps)
 
 
@@ -118,18 +120,57 @@ def principal_components(moments: Moments, n_components: int, whiten: bool = Tru
     return Projection(moments.mean, np.ascontiguousarray(axes), variance)
 
 
-def _principal_axes(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
-    """Falling variances and their unit axes (columns), less those that hold only rounding error."""
+def minimum_noise_fraction(moments: Moments, differences: Moments, n_components: int) -> Projection:
+    """Unit-variance components in rising order of noise (Green et al. 1988), as host arrays.
+
+    `differences` are between neighbouring pixels. `variance` is each component's over its noise's.
+    """
+    # With few pixels for each axis, some mix of noise is smooth by chance and would come first.
+    n_axes = max(min(moments.count, differences.count) // _PIXELS_PER_AXIS, n_components)
+    white = principal_components(moments, n_axes).matrix
+    if differences.count < 2:
+        return Projection(moments.mean, white, np.ones(white.shape[1]))
+    noise = (differences.covariance + np.outer(differences.mean, differences.mean)) / 2
+    shares, turn = np.linalg.eigh(white.T @ noise @ white)
+    matrix = _with_fixed_signs(white @ turn[:, :n_components])
+    return Projection(moments.mean, matrix, 1 / np.maximum(shares[:n_components], _LEAST_NOISE_SHARE))
+
+
+def shape_components(moments: Moments, n_components: int) -> Projection:
+    """Brightness, then up to `n_components` whitened principal components of what it leaves.
+
+    Brightness is a pixel's length along the mean spectrum, as a multiple of the mean's, less 1.
+    The other components of a spectrum double when it does.
+    """
+    mean = moments.mean
+    length = np.linalg.norm(mean)
+    along = mean / length if length else mean
+    across = np.eye(len(mean)) - np.outer(along, along)
+    variance, axes = _principal_axes(moments, across)
+    variance, axes = variance[:n_components], _with_fixed_signs(axes[:, :n_components])
+    variance, axes = variance[variance > 0], axes[:, variance > 0]
+    brightness = along / (length or 1.0)
+    matrix = np.column_stack([brightness, axes / np.sqrt(variance)])
+    return Projection(mean, matrix, np.append(brightness @ moments.covariance @ brightness, variance))
+
+
+def _principal_axes(moments: Moments, within: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Falling variances and their unit axes (columns), less those that hold only rounding error.
+
+    `within` is a matrix that projects onto the subspace to look in.
+    """
     if moments.count == 0:
         raise ValueError("no pixel has a finite value in every band: got 0, need at least 1")
     covariance = moments.covariance
     if not np.isfinite(covariance).all():
         raise ValueError("values are too large: their squares pass float64's limit of 1.8e308")
     n_bands = len(covariance)
+    solver_error = 4 * n_bands * _DOUBLE_PRECISION * covariance.trace()
+    if within is not None:
+        covariance = within @ covariance @ within
     variance, axes = np.linalg.eigh(covariance)
     variance, axes = variance[::-1], axes[:, ::-1]
     axes[covariance.diagonal() == 0] = 0.0
-    solver_error = 4 * n_bands * _DOUBLE_PRECISION * variance[0]
     real = variance > solver_error + moments.rounding_variance @ axes**2
     if not real.any():
         return np.zeros(1), np.eye(n_bands, 1)

@@ -36,3 +36,12 @@ def test_a_frame_with_a_missing_value_gives_a_frame():
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(ValueError, match=f"{name}.*got {value!r}"):
         gf.PCA(**{name: value}).fit(np.eye(3))
+
+
+def test_cupy_in_gives_cupy_out(gpu):
+    X = np.random.default_rng(0).normal(size=(50, 4))
+    model = gf.PCA(device="cuda").fit(gpu.put(X))
+    components = model.transform(gpu.put(X))
+    assert_allclose(components.get(), PCA().fit_transform(X), atol=1e-9)
+    assert_allclose(model.inverse_transform(components).get(), X)
+    assert isinstance(model.transform(X), np.ndarray)

@@ -92,3 +92,12 @@ def test_a_grid_search_over_imbalanced_learns_pipeline():
 def test_a_bad_parameter_is_named(parameters, message):
     with pytest.raises(ValueError, match=message):
         gf.SMOTE(**parameters).fit_resample(*table())
+
+
+@both
+def test_cupy_in_gives_cupy_out(gpu, sampler):
+    X, y = table()
+    grown, labels = sampler(device="cuda", random_state=0).fit_resample(gpu.put(X), gpu.put(y))
+    expected = sampler(device="cpu", random_state=0).fit_resample(X, y)
+    assert_array_equal(grown.get(), expected[0])
+    assert_array_equal(labels.get(), expected[1])

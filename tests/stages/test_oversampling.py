@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.neighbors import NearestNeighbors
 
-from gpuforest.device import Device
+from gpuforest.device import Device, to_host
 from gpuforest.stages.oversampling import growth_quotas, oversample
 
 CPU = Device()
@@ -66,3 +66,12 @@ def test_the_seed_alone_decides_the_draws():
     made = oversample(subsets, codes, seed=3, device=CPU)
     assert_array_equal(made, oversample(subsets, codes, seed=3, device=Device(None, 2, 1)))
     assert not np.array_equal(made, oversample(subsets, codes, seed=4, device=CPU))
+
+
+@pytest.mark.parametrize("method", ["adasyn", "smote"])
+def test_the_gpu_draws_the_same_even_among_ties(gpu, method):
+    subsets, codes = classes((600, 40, 9, 1), 3)
+    subsets = subsets.round()
+    subsets[1, :50] = np.nan
+    made = oversample(gpu.put(subsets), gpu.put(codes), method=method, seed=3, device=gpu)
+    assert_array_equal(to_host(made), oversample(subsets, codes, method=method, seed=3, device=CPU))

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import eigh
 from sklearn.decomposition import PCA
 
 from gpuforest.device import Device
-from gpuforest.stages.reduction import Moments, principal_components
+from gpuforest.stages.reduction import Moments, minimum_noise_fraction, principal_components, shape_components
 
 CPU = Device()
 
@@ -70,3 +71,27 @@ def test_degenerate_pixels_give_one_finite_component():
 def test_no_valid_pixel_is_refused(n_rows):
     with pytest.raises(ValueError, match="no pixel"):
         reduce(np.full((n_rows, 2), np.nan))
+
+
+def test_the_gpu_gives_the_same(gpu, pines):
+    pixels = pines.cube.reshape(-1, 200)[:3000].astype(np.float32)
+    pixels[5, 5] = np.nan
+    projection = principal_components(Moments().add(gpu.put(pixels)), 20)
+    assert_allclose(projection.project(gpu.put(pixels), gpu).get(), reduce(pixels, 20), atol=1e-5)
+
+
+def test_minimum_noise_fraction_solves_the_generalised_eigenproblem(pines):
+    cube = pines.cube[..., ::5].astype(float)
+    pixels, differences = cube.reshape(-1, 40), np.diff(cube, axis=1).reshape(-1, 40)
+    found = minimum_noise_fraction(Moments().add(pixels), Moments().add(differences), 6)
+    shares, axes = eigh(differences.T @ differences / len(differences) / 2, np.cov(pixels.T))
+    assert_allclose(1 / found.variance, shares[:6], rtol=1e-3)
+    assert_allclose(np.abs(found.matrix), np.abs(axes[:, :6]), atol=1e-6)
+
+
+def test_shape_over_brightness_ignores_shade(pines):
+    pixels = pines.cube[0].astype(float)
+    projection = shape_components(Moments().add(pixels), 4)
+    lit, shaded = projection.project(pixels, CPU), projection.project(0.3 * pixels, CPU)
+    assert_allclose(lit[:, 1:] / (1 + lit[:, :1]), shaded[:, 1:] / (1 + shaded[:, :1]), atol=1e-5)
+    assert_allclose(np.cov(lit[:, 1:].T), np.eye(4), atol=1e-5)
