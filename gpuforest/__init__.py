@@ -28,6 +28,7 @@ _NAMES = {
     "open_scene": "io.scenes",
     "read_map": "io.scenes",
     "read_scene": "io.scenes",
+    "compare": "study.comparison",
     "evaluate": "validation.accuracy",
 }
 __all__ = [*_MODULES, *_NAMES]

@@ -1,0 +1,69 @@
+"""A table of text, written for Markdown, LaTeX or a terminal. Users' names in it stay text."""
+
+import re
+from dataclasses import dataclass
+
+_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # at the start of a row, these two would be read as part of the line break before
+    "*": "{*}",
+    "±": r"$\pm$",
+    "–": "--",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `n_labels` columns are words, and the rest are numbers."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+    n_labels: int = 1
+
+    def markdown(self) -> str:
+        header, *rows = ([_for_markdown(cell) for cell in row] for row in (self.header, *self.rows))
+        rule = ["---" if column < self.n_labels else "---:" for column in range(len(header))]
+        lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+        parts = f"### {_for_markdown(self.title)}", _for_markdown(self.note), lines
+        return "\n\n".join(filter(None, parts)) + "\n"
+
+    def latex(self) -> str:
+        header, *rows = (" & ".join(map(_for_latex, row)) + r" \\" for row in (self.header, *self.rows))
+        columns = "l" * self.n_labels + "r" * (len(self.header) - self.n_labels)
+        lines = [
+            r"\begin{table}[htbp]",
+            r"\centering",
+            rf"\caption{{{_for_latex(f'{self.title}. {self.note}')}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{columns}}}",
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def text(self) -> str:
+        rows = [[_one_line(cell) for cell in row] for row in (self.header, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        sides = ["<" if column < self.n_labels else ">" for column in range(len(widths))]
+        lines = ("  ".join(map(format, row, map("{}{}".format, sides, widths))).rstrip() for row in rows)
+        return "\n".join([_one_line(self.title), *lines])
+
+
+def _one_line(text: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(text.split())))
+
+
+def _for_markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", _one_line(text))
+
+
+def _for_latex(text: str) -> str:
+    return _one_line(text).translate(str.maketrans(_LATEX))
