@@ -25,6 +25,8 @@ _NAMES = {
     "PCA": "estimators.pca",
     "SMOTE": "estimators.samplers",
     "Scene": "scene",
+    "load": "estimators.persistence",
+    "map_to_file": "estimators.mapping",
     "open_scene": "io.scenes",
     "read_map": "io.scenes",
     "read_scene": "io.scenes",

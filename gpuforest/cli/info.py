@@ -32,13 +32,34 @@ _LONG_LIST = 12
 def command(file: list[str], as_json: bool) -> None:
     """Describe a cube, labels, a map or a model; with no FILE, devices and versions."""
     facts = _describe_file(file) if file else _describe_machine()
-    click.echo(json.dumps(facts, indent=2) if as_json else "\n".join(_lines(facts)))
+    click.echo(json.dumps(facts, indent=2, default=str) if as_json else "\n".join(_lines(facts)))
 
 
 def _describe_file(paths: list[str]) -> dict[str, Any]:
+    from gpuforest.io.container import is_container
     from gpuforest.io.summary import summarize
 
-    return summarize(paths)
+    return _describe_model(paths[0]) if is_container(paths[0]) else summarize(paths)
+
+
+def _describe_model(path: str) -> dict[str, Any]:
+    from gpuforest.estimators.persistence import load
+    from gpuforest.estimators.scene_classifier import SceneClassifier
+
+    model = load(path)
+    facts = {"kind": "model", "estimator": type(model).__name__, "trained_on": model.device_}
+    if isinstance(model, SceneClassifier):
+        names = model.legend_.names or [None] * len(model.classes_)
+        facts["bands"] = model.n_bands_
+        facts["wavelengths_nm"] = None if model.wavelengths_ is None else list(map(float, model.wavelengths_))
+        facts["classes"] = [
+            {"id": value, "name": name, "pixels": count}
+            for value, name, count in zip(model.legend_.ids, names, model.class_counts_.tolist(), strict=True)
+        ]
+    else:
+        facts["features"] = model.n_features_in_
+        facts["classes"] = model.classes_.tolist()
+    return facts | {"parameters": model.get_params(deep=False)}
 
 
 def _describe_machine() -> dict[str, Any]:

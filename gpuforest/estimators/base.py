@@ -1,5 +1,6 @@
 """What every estimator with a fitted model shares: its device, and where the model lives."""
 
+from os import PathLike
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -15,6 +16,12 @@ class DeviceEstimator(BaseEstimator):
     n_jobs: int | None
     memory_limit: int | str | None
     _model_device = "cpu"
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted model to one file, with no pickle in it, that `gpuforest.load` opens."""
+        from gpuforest.estimators.persistence import save  # fitting needs none of the file libraries
+
+        save(self, path)
 
     def _resolve_device(self) -> Device:
         return resolve_device(self.device, self.n_jobs, self.memory_limit)

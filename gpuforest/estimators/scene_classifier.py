@@ -1,12 +1,14 @@
 """What the scene classifiers share: checks, a survey of the cube, and mapping tile by tile."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from gpuforest.device import Array, Device, is_cupy, like, to_host
+from gpuforest.estimators.bands import brightness, check_value_scale, matching_bands
 from gpuforest.estimators.base import DeviceEstimator
 from gpuforest.estimators.checks import integer_seed
 from gpuforest.io.tiles import TILE, TileReader, Window, tiles
@@ -97,23 +99,33 @@ class SceneClassifier(DeviceEstimator):
         self.classes_ = classes.astype(np.min_scalar_type(int(classes[-1])))
         self.legend_ = _legend_of(self.classes_.tolist(), scene.legend)
         self.n_bands_ = int(values.shape[2])
-        self.wavelengths_ = scene.wavelengths
+        self.wavelengths_, self.kept_bands_ = scene.wavelengths, scene.kept_bands
+        self.brightness_ = brightness(values)
+        self.class_counts_ = np.bincount(codes)
         self.timings_ = progress.seconds
         return self
 
-    def predict(self, cube: Cube | Scene) -> Array:
-        """The (rows, cols) map of class ids, with 0 where a pixel has no data."""
-        return self._whole(cube, probabilities=False)
+    def predict(self, cube: Cube | Scene, *, check_scale: bool = True) -> Array:
+        """The (rows, cols) map of class ids, with 0 where a pixel has no data.
 
-    def predict_proba(self, cube: Cube | Scene) -> Array:
+        With `check_scale`, a cube whose values are on another scale than the training cube's is refused.
+        """
+        return self._whole(cube, probabilities=False, check_scale=check_scale)
+
+    def predict_proba(self, cube: Cube | Scene, *, check_scale: bool = True) -> Array:
         """float32 (rows, cols, classes) in the order of `classes_`; all 0 where a pixel has no data."""
-        return self._whole(cube, probabilities=True)
+        return self._whole(cube, probabilities=True, check_scale=check_scale)
 
     def map_tiles(
-        self, cube: Cube | Scene, windows: Iterable[Window] | None = None, probabilities: bool = False
+        self,
+        cube: Cube | Scene,
+        windows: Iterable[Window] | None = None,
+        probabilities: bool = False,
+        *,
+        check_scale: bool = True,
     ) -> Iterator[MappedTile]:
         """The map one window at a time, on the device. Any windows give the same values as the whole."""
-        values = self._cube_to_map(cube)
+        values = self._cube_to_map(cube, check_scale)
         device = self._resolve_device()
         xp = device.xp
         windows = tiles(values.shape, self._tile_size(device)) if windows is None else list(windows)
@@ -131,17 +143,17 @@ class SceneClassifier(DeviceEstimator):
                 yield MappedTile(window, classes, layers)
                 advance()
 
-    def _cube_to_map(self, cube: Cube | Scene) -> Cube:
+    def _cube_to_map(self, cube: Cube | Scene, check_scale: bool) -> Cube:
         check_is_fitted(self)
-        values = _checked_cube(cube.cube if isinstance(cube, Scene) else cube)
-        if values.shape[2] != self.n_bands_:
-            raise ValueError(
-                f"the cube has {values.shape[2]} bands, but the model was trained on {self.n_bands_}"
-            )
+        scene = cube if isinstance(cube, Scene) else Scene(cube)
+        scene = replace(scene, cube=_checked_cube(scene.cube))
+        values = matching_bands(scene, self.n_bands_, self.kept_bands_, self.wavelengths_)
+        if check_scale:
+            check_value_scale(values, self.brightness_)
         return values
 
-    def _whole(self, cube: Cube | Scene, probabilities: bool) -> Array:
-        values = self._cube_to_map(cube)
+    def _whole(self, cube: Cube | Scene, probabilities: bool, check_scale: bool) -> Array:
+        values = self._cube_to_map(cube, check_scale)
         device = self._resolve_device()
         shape = (*values.shape[:2], len(self.classes_)) if probabilities else values.shape[:2]
         stays = is_cupy(values) and device.is_gpu
@@ -149,7 +161,7 @@ class SceneClassifier(DeviceEstimator):
             whole = (device.xp if stays else np).empty(
                 shape, np.float32 if probabilities else self.classes_.dtype
             )
-            for tile in self.map_tiles(cube, probabilities=probabilities):
+            for tile in self.map_tiles(values, probabilities=probabilities, check_scale=False):
                 part = tile.probabilities if probabilities else tile.classes
                 whole[tile.window.slices] = part if stays else to_host(part)
         return whole if stays else like(whole, values)

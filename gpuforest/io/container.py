@@ -64,6 +64,22 @@ def read_container(path: PathLike, types: Mapping[str, str]) -> Any:
             raise ValueError(f"{path} is truncated, damaged or no gpuforest model: {error}") from error
 
 
+def can_store(value: Any, types: Mapping[str, str]) -> bool:
+    try:
+        _Encoder(types).encode(value)
+    except ValueError:
+        return False
+    return True
+
+
+def is_container(path: PathLike) -> bool:
+    """Whether a file starts as a model file does. Zip puts the first member's name at byte 30."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        return file.read(64)[30:].startswith(_DESCRIPTION.encode())
+
+
 class _TooNew(Exception):
     pass
 

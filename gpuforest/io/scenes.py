@@ -1,5 +1,6 @@
 """Scenes, labels and class maps from users' files."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from math import prod
 
@@ -9,7 +10,7 @@ from gpuforest.io.formats import open_raster
 from gpuforest.io.labels import count_classes, legend_of, read_classes, with_raster_labels
 from gpuforest.io.limits import MAX_BYTES_IN_MEMORY
 from gpuforest.io.paths import PathLike, Paths, locate
-from gpuforest.scene import Scene
+from gpuforest.scene import Legend, Scene
 
 
 def read_scene(cube: Paths, labels: PathLike | None = None, *, label_field: str | None = None) -> Scene:
@@ -68,10 +69,16 @@ def describe_labels(scene: Scene) -> list[str]:
     """Lines that say how many pixels each class got, and what was left out."""
     if scene.legend is None or scene.label_counts is None:
         return []
-    ids, counts = scene.legend.ids, scene.label_counts
-    names = ["".join(filter(str.isprintable, name)) for name in scene.legend.names or [""] * len(ids)]
-    digits, width = len(str(max(ids))), max(map(len, names))
-    lines = [f"{sum(counts.pixels):,} labelled pixels in {len(ids)} classes"]
-    for value, name, count in zip(ids, names, counts.pixels, strict=True):
-        lines.append(f"  {value:>{digits}}  {name:<{width}} {count:>9,}")
-    return [*lines, *counts.notes]
+    counts = scene.label_counts
+    title = f"{sum(counts.pixels):,} labelled pixels in {len(counts.pixels)} classes"
+    return [title, *count_table(scene.legend, counts.pixels), *counts.notes]
+
+
+def count_table(legend: Legend, counts: Iterable[int]) -> list[str]:
+    """A line for each class: its id, its name and its count."""
+    names = ["".join(filter(str.isprintable, name)) for name in legend.names or [""] * len(legend.ids)]
+    digits, width = len(str(max(legend.ids))), max(map(len, names))
+    return [
+        f"  {value:>{digits}}  {name:<{width}} {count:>11,}"
+        for value, name, count in zip(legend.ids, names, counts, strict=True)
+    ]

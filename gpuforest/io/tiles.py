@@ -89,7 +89,7 @@ class TileReader:
 
     def _on_device(self, values: Array) -> Array:
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
+            values = np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
         if not is_cupy(values):
             values = np.asarray(values, values.dtype.newbyteorder("="))
         # One memory order, so that sums round alike however the cube was stored.

@@ -78,8 +78,12 @@ def write_map(path: PathLike, class_map: np.ndarray, scene: Scene, legend: Legen
         write(slice(0, class_map.shape[0]), slice(0, class_map.shape[1]), class_map)
 
 
-def output_files(path: PathLike) -> list[Path]:
-    """Every file that writing a raster to `path` may replace or remove, `path` first."""
+def output_files(*paths: PathLike | None) -> list[Path]:
+    """Every file that writing rasters to `paths` may replace or remove. None stands for no output."""
+    return [file for path in paths if path is not None for file in _files_of(path)]
+
+
+def _files_of(path: PathLike) -> list[Path]:
     target = Path(path).expanduser()
     suffix = target.suffix.lower()
     if suffix not in _FORMATS:
@@ -99,7 +103,7 @@ def output_files(path: PathLike) -> list[Path]:
 
 @contextmanager
 def _writer(product: _Product) -> Iterator[Write]:
-    target, *companions = output_files(product.path.expanduser().resolve())
+    target, *companions = _files_of(product.path.expanduser().resolve())
     with atomic_output(target, stale=companions) as draft:
         with _FORMATS[target.suffix.lower()](draft, product) as write:
             yield write

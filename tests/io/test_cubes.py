@@ -190,7 +190,7 @@ def test_truncated_files_are_refused(kind, share, tmp_path):
     [
         ({"data_type": 1}, "too long: it has 770 bytes, and its header describes 385"),
         ({"lines": 10**9}, "past the limit of 1,000,000,000"),
-        ({"bands": 20_000}, "past the limit of 10,000"),
+        ({"bands": 20_000}, "past the limit of 4,096"),
         ({"samples": "seven"}, "whole number for 'samples', but has seven"),
         ({"byte_order": "big"}, "0, 1 for 'byte order', but has big"),
         ({"wavelength": [1, 2]}, "2 values for 'wavelength', where 5"),

@@ -1,0 +1,92 @@
+"""`gpuforest train`: from a cube and labels to a model file."""
+
+import sys
+from ast import literal_eval
+from typing import Any
+
+import click
+
+import gpuforest
+from gpuforest.cli import options
+
+# The scene classifier behind each --method. The first is the default.
+METHODS = {"paper": "ADAEsGcForest"}
+
+
+def _parse_settings(
+    context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
+) -> dict[str, Any]:
+    settings = {}
+    for setting in given:
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{setting!r} is not of the form NAME=VALUE")
+        try:
+            settings[name] = literal_eval(text.capitalize() if text in ("true", "false", "none") else text)
+        except (ValueError, SyntaxError):
+            settings[name] = text
+    return settings
+
+
+@click.command("train")
+@options.cube
+@click.argument("labels")
+@click.option("-o", "--output", required=True, metavar="FILE", help="The model file to write.")
+@click.option("--method", type=click.Choice(list(METHODS)), default=next(iter(METHODS)), show_default=True)
+@options.label_field
+@options.device
+@options.seed
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_parse_settings,
+    help="A parameter of the method's Python class, such as n_components=20. May be repeated.",
+)
+def command(
+    cube: list[str],
+    labels: str,
+    output: str,
+    method: str,
+    label_field: str | None,
+    device: str,
+    seed: int,
+    settings: dict[str, Any],
+) -> None:
+    """Train a model on a CUBE (one file, or one per band) and its LABELS (a raster, polygons or points)."""
+    from gpuforest.estimators.bands import brightness
+    from gpuforest.io.atomic import check_outputs
+    from gpuforest.io.scenes import describe_labels, open_scene
+
+    model = getattr(gpuforest, METHODS[method])(device=device, random_state=seed, verbose=sys.stderr.isatty())
+    model.set_params(**settings)
+    scene = open_scene(cube, labels, label_field=label_field)
+    check_outputs([output], scene.files)
+    if brightness(scene.cube) is None:
+        raise ValueError(f"{cube[0]} holds no spectra: every pixel has one value in all bands")
+    click.echo("\n".join([_describe_cube(scene), *describe_labels(scene)]))
+    model.fit(scene)
+    model.save(output)
+    for line in _unused_labels(scene, model):
+        click.echo(line)
+    click.echo(f"Trained {type(model).__name__} on {model.device_} in {sum(model.timings_.values()):.1f} s")
+    click.echo(f"Wrote {output}")
+
+
+def _describe_cube(scene: Any) -> str:
+    rows, cols, bands = scene.cube.shape
+    dropped = len(scene.kept_bands) - bands
+    return f"{rows:,} × {cols:,} pixels, {bands} bands" + (
+        f" ({dropped} bad or empty ones dropped)" if dropped else ""
+    )
+
+
+def _unused_labels(scene: Any, model: Any) -> list[str]:
+    unused = sum(scene.label_counts.pixels) - int(model.class_counts_.sum())
+    lines = [f"{unused:,} labelled pixels lack data in some band, and were not used"] if unused else []
+    for value in scene.legend.ids:
+        if value not in model.legend_.ids:
+            name = scene.class_names.get(value, value)
+            lines.append(f"Class {name!r} has no pixel with data, so the model never predicts it")
+    return lines
