@@ -18,6 +18,7 @@ _NAMES = {
     "ADAEsGcForest": "estimators.paper",
     "CascadeForestClassifier": "estimators.cascade",
     "CompletelyRandomForestClassifier": "estimators.forests",
+    "ContextForest": "estimators.context",
     "ExtraTreesClassifier": "estimators.forests",
     "MultiGrainedScanner": "estimators.scanner",
     "RandomForestClassifier": "estimators.forests",

@@ -61,10 +61,11 @@ def command(out: str, device: str, seed: int) -> None:
 
 
 def _models(device: str, seed: int) -> dict[str, Any]:
+    from gpuforest.estimators.context import ContextForest
     from gpuforest.estimators.paper import ADAEsGcForest
 
     settings: dict[str, Any] = {"device": device, "random_state": seed, "verbose": True}
-    return {"ADA-Es-gcForest": ADAEsGcForest(**settings)}
+    return {"ADA-Es-gcForest": ADAEsGcForest(**settings), "ContextForest": ContextForest(**settings)}
 
 
 def _fit_and_map(model: Any, cube: Any, train: Any) -> tuple[Any, dict[str, float]]:

@@ -25,7 +25,7 @@ from gpuforest.study.results import Study
 from gpuforest.study.runner import run_study
 from gpuforest.validation.pixels import check_count
 
-DEFAULT_METHODS = ("rf", "svm", "paper")
+DEFAULT_METHODS = ("rf", "svm", "paper", "context")
 
 
 def compare(

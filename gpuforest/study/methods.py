@@ -13,6 +13,7 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from gpuforest.estimators.context import ContextForest
 from gpuforest.estimators.forests import RandomForestClassifier
 from gpuforest.estimators.paper import ADAEsGcForest
 from gpuforest.estimators.rotation import RotationForestClassifier
@@ -95,6 +96,10 @@ def _deep_forest(setup: Setup, **changes: Any) -> Any:
     return _with_trees_scaled(model, setup)
 
 
+def _context(setup: Setup) -> Any:
+    return _with_trees_scaled(ContextForest(**setup.common), setup)
+
+
 def _location(setup: Setup) -> Any:
     return LocationBaseline()
 
@@ -122,6 +127,7 @@ METHODS = {
     "xgboost": Method(_xgboost, needs_codes=True, package="xgboost"),
     "gcforest": Method(partial(_deep_forest, cascade="classic", sampling_rate=1.0), "scene"),
     "paper": Method(_deep_forest, "scene"),
+    "context": Method(_context, "scene", fixed=True),
     "svm": Method(_svm, "bands", cpu_only=True),
     "location": Method(_location, "scene", fixed=True, cpu_only=True),
     **{name: Method(partial(_deep_forest, **changes), "scene") for name, changes in ABLATIONS.items()},
