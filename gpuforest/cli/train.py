@@ -10,7 +10,7 @@ import gpuforest
 from gpuforest.cli import options
 
 # The scene classifier behind each --method. The first is the default.
-METHODS = {"paper": "ADAEsGcForest"}
+METHODS = {"context": "ContextForest", "paper": "ADAEsGcForest"}
 
 
 def _parse_settings(
