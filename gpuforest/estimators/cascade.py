@@ -1,5 +1,6 @@
 """The cascade forest for tables."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +37,7 @@ class CascadeForestClassifier(CascadeParameters, TableClassifier):
         self,
         *,
         cascade: str = "enhanced",
+        units: Sequence[Any] = ("random", "completely_random"),
         n_forests: int = 2,
         n_random_trees: int = 500,
         n_completely_random_trees: int = 1000,
@@ -43,9 +45,11 @@ class CascadeForestClassifier(CascadeParameters, TableClassifier):
         min_samples_split: float = 11,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
+        n_folds: int = 5,
         max_levels: int = 10,
         early_stopping: bool = True,
         class_weight: Any = None,
+        engine: str = "native",
         device: str = "auto",
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
@@ -53,6 +57,7 @@ class CascadeForestClassifier(CascadeParameters, TableClassifier):
         verbose: bool = False,
     ) -> None:
         self.cascade = cascade
+        self.units = units
         self.n_forests = n_forests
         self.n_random_trees = n_random_trees
         self.n_completely_random_trees = n_completely_random_trees
@@ -60,9 +65,11 @@ class CascadeForestClassifier(CascadeParameters, TableClassifier):
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
         self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.n_folds = n_folds
         self.max_levels = max_levels
         self.early_stopping = early_stopping
         self.class_weight = class_weight
+        self.engine = engine
         self.device = device
         self.n_jobs = n_jobs
         self.memory_limit = memory_limit

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuforest.device import Array, Device, to_host
 from gpuforest.estimators.checks import check_integer, check_option, check_share, check_stopping
+from gpuforest.estimators.engines import uses_cuml
 from gpuforest.estimators.table_classifier import TableClassifier
 from gpuforest.trees.bags import MAX_RATE, Samples
 from gpuforest.trees.bins import Bins, fit_bins
@@ -19,12 +20,15 @@ from gpuforest.trees.forests import Recipe, class_vectors, grow, vote
 from gpuforest.trees.importances import feature_importances
 from gpuforest.trees.nodes import Forest
 from gpuforest.trees.views import table_view
+from gpuforest.units.conversion import from_treelite
+from gpuforest.units.cuml import fit_cuml_forest
 
 
 @dataclass(frozen=True)
 class BinnedForest:
     bins: Bins
     forest: Forest
+    importances: Array | None = None  # from cuML, whose trees come without the weights of their leaves
 
 
 class _Forest(TableClassifier):
@@ -44,6 +48,7 @@ class _Forest(TableClassifier):
         max_samples: float | None = None,
         oob_score: Any = False,
         class_weight: Any = None,
+        engine: str = "native",
         device: str = "auto",
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
@@ -60,6 +65,7 @@ class _Forest(TableClassifier):
         self.max_samples = max_samples
         self.oob_score = oob_score
         self.class_weight = class_weight
+        self.engine = engine
         self.device = device
         self.n_jobs = n_jobs
         self.memory_limit = memory_limit
@@ -67,14 +73,33 @@ class _Forest(TableClassifier):
 
     def _fit(self, table: Array, samples: Samples, seed: int, device: Device) -> BinnedForest:
         recipe = self._recipe(*table.shape)
+        if self._random_thresholds and self.engine == "cuml":
+            raise ValueError(
+                f"cuML has no {type(self).__name__}: use engine='native', which runs on a GPU too"
+            )
+        with_cuml = uses_cuml(self) and samples.n_classes > 1
         bins = fit_bins(table, device)
-        view = table_view(bins.encode(table, device, "F"), bins.positions)
-        (grown,) = grow(view, samples, recipe, [seed], device)
+        encoded = bins.encode(table, device, "F")
         vars(self).pop("oob_score_", None)
         vars(self).pop("oob_decision_function_", None)
+        if with_cuml:
+            return BinnedForest(bins, *self._fit_with_cuml(encoded, samples, recipe, seed, device))
+        view = table_view(encoded, bins.positions)
+        (grown,) = grow(view, samples, recipe, [seed], device)
         if self.oob_score:
             self._score_out_of_bag(grown.out_of_bag_votes(view, device), samples)
         return BinnedForest(bins, grown.forest)
+
+    def _fit_with_cuml(
+        self, bins: Array, samples: Samples, recipe: Recipe, seed: int, device: Device
+    ) -> tuple[Forest, Array]:
+        fitted = fit_cuml_forest(
+            bins, samples.codes, samples.weights, recipe, seed, device, oob_score=bool(self.oob_score)
+        )
+        if self.oob_score:
+            self._score_out_of_bag(fitted.oob_decision_function_, samples)
+        forest = from_treelite(fitted.as_treelite(), range(samples.n_classes), samples.n_classes)
+        return device.put((forest, fitted.feature_importances_))
 
     def _score_out_of_bag(self, votes: Array, samples: Samples) -> None:
         self.oob_decision_function_ = to_host(class_vectors(votes, samples.prior())).astype(np.float64)
@@ -92,6 +117,8 @@ class _Forest(TableClassifier):
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the fall in Gini impurity."""
         check_is_fitted(self)
+        if self.model_.importances is not None:
+            return to_host(self.model_.importances).astype(np.float64)
         return feature_importances(self.model_.forest)
 
     def _recipe(self, n_rows: int, n_features: int) -> Recipe:
@@ -153,6 +180,7 @@ class RandomForestClassifier(_Forest):
     and a bag holds each row a Poisson number of times, so `max_samples` is its mean size.
     `device` is "auto", "cpu", "cuda" or "cuda:N", `n_jobs=None` uses all cores, and `memory_limit`
     bounds GPU memory. A seed gives the same trees on any device and any number of threads.
+    With `engine="cuml"` cuML grows the trees, and the fitted model needs neither cuML nor a GPU.
     """
 
     _random_thresholds = False

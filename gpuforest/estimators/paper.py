@@ -8,10 +8,12 @@ import numpy as np
 from gpuforest.device import Array, Device
 from gpuforest.estimators.cascade_parameters import CascadeParameters
 from gpuforest.estimators.checks import check_integer, check_option, check_share, check_sizes
-from gpuforest.estimators.scene_classifier import SceneClassifier, Training
+from gpuforest.estimators.engines import uses_cuml
+from gpuforest.estimators.scene_classifier import SceneClassifier, Survey, Training
 from gpuforest.io.canvas import gather_canvas, gather_patches, tile_canvas
 from gpuforest.io.tiles import TileReader, Window
 from gpuforest.kernels.cpu import spans
+from gpuforest.stages.cuml_pca import CumlMoments
 from gpuforest.stages.oversampling import Synthetic, oversample
 from gpuforest.stages.paper import PaperModel, ScanPlan, fit_paper_model
 from gpuforest.stages.reduction import principal_components
@@ -39,11 +41,15 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
     sampling_rate : the share r of a bootstrap of windows that each scanning tree learns from.
     n_scanning_trees : trees in each scanning forest.
     cascade : "enhanced" or "classic".
-    n_forests : forests of each kind in a level.
+    units : what a level is made of: "random", "completely_random", "xgboost", or any classifiers
+        that have `predict_proba`.
+    n_forests : copies of each unit in a level.
     n_random_trees, n_completely_random_trees : trees in each forest of that kind.
     max_depth, min_samples_split, min_samples_leaf : when the cascade's trees stop.
+    n_folds : folds for the class vectors of units other than our own forests, which use their bags.
     max_levels, early_stopping : levels are added while out-of-bag accuracy rises or, without early
         stopping, until there are `max_levels`.
+    engine : "native", or "cuml" to fit the PCA and the cascade's random forests with cuML.
     device : "auto", "cpu", "cuda" or "cuda:N".
     n_jobs : CPU threads; None for all usable cores.
     memory_limit : bytes of GPU memory to stay within; None for a share of what is free.
@@ -71,14 +77,17 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
         sampling_rate: float = 0.5,
         n_scanning_trees: int = 100,
         cascade: str = "enhanced",
+        units: Sequence[Any] = ("random", "completely_random"),
         n_forests: int = 2,
         n_random_trees: int = 500,
         n_completely_random_trees: int = 1000,
         max_depth: int | None = None,
         min_samples_split: float = 11,
         min_samples_leaf: float = 1,
+        n_folds: int = 5,
         max_levels: int = 10,
         early_stopping: bool = True,
+        engine: str = "native",
         device: str = "auto",
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
@@ -96,14 +105,17 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
         self.sampling_rate = sampling_rate
         self.n_scanning_trees = n_scanning_trees
         self.cascade = cascade
+        self.units = units
         self.n_forests = n_forests
         self.n_random_trees = n_random_trees
         self.n_completely_random_trees = n_completely_random_trees
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
+        self.n_folds = n_folds
         self.max_levels = max_levels
         self.early_stopping = early_stopping
+        self.engine = engine
         self.device = device
         self.n_jobs = n_jobs
         self.memory_limit = memory_limit
@@ -124,6 +136,12 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
         return (
             () if self.window_sizes is None else check_sizes("window_sizes", self.window_sizes, _MAX_WINDOW)
         )
+
+    def _new_survey(self) -> Survey:
+        survey = Survey()
+        if uses_cuml(self):
+            survey.moments = CumlMoments(self._resolve_device())
+        return survey
 
     def _fit(self, training: Training, device: Device) -> PaperModel:
         reader, rows, cols, progress = training.reader, training.rows, training.cols, training.progress

@@ -10,6 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuforest.device import Array, like, resolve_device
 from gpuforest.estimators.checks import check_integer, check_option, check_share, check_table
+from gpuforest.estimators.engines import uses_cuml
+from gpuforest.stages.cuml_pca import CumlMoments
 from gpuforest.stages.reduction import Moments, principal_components
 
 
@@ -26,6 +28,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         Components that hold only rounding error are never kept: `n_components_` tells how many were.
     whiten : bool
         Scale each component to unit variance.
+    engine : "native", or "cuml" to find the axes with cuML
     device : "auto", "cpu", "cuda" or "cuda:N"
     n_jobs : int or None
         CPU threads; None is all usable cores.
@@ -42,20 +45,23 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         n_components: int | float | None = None,
         *,
         whiten: bool = False,
+        engine: str = "native",
         device: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
         self.whiten = whiten
+        self.engine = engine
         self.device = device
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> "PCA":
         whiten = check_option("whiten", self.whiten, (True, False))
         device = resolve_device(self.device, self.n_jobs)
+        moments = CumlMoments(device) if uses_cuml(self) else Moments()
         table = check_table(self, X, reset=True, allow_nan=True)
         with device.use():
-            moments = Moments().add(device.put(table))
+            moments.add(device.put(table))
             total = moments.covariance.trace() or 1.0
             self.projection_ = principal_components(moments, self._count(moments, total), whiten)
         matrix = self.projection_.matrix
@@ -73,7 +79,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if isinstance(self.n_components, Integral):
             return check_integer("n_components", self.n_components)
         share = check_share("n_components, if not an integer,", self.n_components)
-        explained = principal_components(moments, self.n_features_in_).variance.cumsum() / total_variance
+        explained = np.linalg.eigvalsh(moments.covariance)[::-1].cumsum() / total_variance
         return int(np.searchsorted(explained, share, side="right")) + 1
 
     def transform(self, X: Any) -> Array:

@@ -72,6 +72,11 @@ class Moments:
         variance = self.covariance.diagonal()
         return np.where(variance > 0, self._precision**2 * (self.mean**2 + variance), 0.0)
 
+    def leading_axes(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Up to `count` of the largest variances, and their unit axes as columns."""
+        variance, axes = _principal_axes(self)
+        return variance[:count], axes[:, :count]
+
 
 @dataclass(frozen=True, eq=False)
 class Projection:
@@ -113,8 +118,8 @@ class Projection:
 
 def principal_components(moments: Moments, n_components: int, whiten: bool = True) -> Projection:
     """The leading components, as host arrays: fewer where the data has fewer, but at least one."""
-    variance, axes = _principal_axes(moments)
-    variance, axes = variance[:n_components], _with_fixed_signs(axes[:, :n_components])
+    variance, axes = moments.leading_axes(n_components)
+    axes = _with_fixed_signs(axes)
     if whiten:
         axes = axes / np.sqrt(np.where(variance > 0, variance, 1.0))
     return Projection(moments.mean, np.ascontiguousarray(axes), variance)
