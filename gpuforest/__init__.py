@@ -31,6 +31,7 @@ _NAMES = {
     "open_scene": "io.scenes",
     "read_map": "io.scenes",
     "read_scene": "io.scenes",
+    "write_map": "io.writers",
     "compare": "study.comparison",
     "evaluate": "validation.accuracy",
 }

@@ -35,12 +35,14 @@ class _Verbs(click.Group):
 
 @contextmanager
 def _command_line_manners() -> Iterator[None]:
-    """Warnings take one line, and a plain kill unwinds as Ctrl-C does, which removes unfinished outputs."""
+    """Warnings take one line. A kill or a hang-up unwinds as Ctrl-C does, removing unfinished outputs."""
     with warnings.catch_warnings(), ExitStack() as restore:
         warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
         if threading.current_thread() is threading.main_thread():
-            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            restore.callback(signal.signal, signal.SIGTERM, before)
+            for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
+                if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
+                    signal.signal(number, lambda number, _: sys.exit(128 + number))
+                    restore.callback(signal.signal, number, signal.SIG_DFL)
         yield
 
 

@@ -43,7 +43,7 @@ def _describe_file(paths: list[str]) -> dict[str, Any]:
 
 
 def _describe_model(path: str) -> dict[str, Any]:
-    from gpuforest.estimators.persistence import load
+    from gpuforest.estimators.persistence import NOT_STORED, load
     from gpuforest.estimators.scene_classifier import SceneClassifier
 
     model = load(path)
@@ -59,7 +59,8 @@ def _describe_model(path: str) -> dict[str, Any]:
     else:
         facts["features"] = model.n_features_in_
         facts["classes"] = model.classes_.tolist()
-    return facts | {"parameters": model.get_params(deep=False)}
+    stored = {name: value for name, value in model.get_params(deep=False).items() if name not in NOT_STORED}
+    return facts | {"parameters": stored}
 
 
 def _describe_machine() -> dict[str, Any]:

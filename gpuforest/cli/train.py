@@ -55,16 +55,16 @@ def command(
     settings: dict[str, Any],
 ) -> None:
     """Train a model on a CUBE (one file, or one per band) and its LABELS (a raster, polygons or points)."""
-    from gpuforest.estimators.bands import brightness
     from gpuforest.io.atomic import check_outputs
     from gpuforest.io.scenes import describe_labels, open_scene
 
     model = getattr(gpuforest, METHODS[method])(device=device, random_state=seed, verbose=sys.stderr.isatty())
     model.set_params(**settings)
+    model._check_parameters()
+    model._resolve_device()
     scene = open_scene(cube, labels, label_field=label_field)
     check_outputs([output], scene.files)
-    if brightness(scene.cube) is None:
-        raise ValueError(f"{cube[0]} holds no spectra: every pixel has one value in all bands")
+    _check_scene(scene, labels)
     click.echo("\n".join([_describe_cube(scene), *describe_labels(scene)]))
     model.fit(scene)
     model.save(output)
@@ -74,12 +74,20 @@ def command(
     click.echo(f"Wrote {output}")
 
 
+def _check_scene(scene: Any, labels: str) -> None:
+    from gpuforest.estimators.bands import brightness
+
+    if brightness(scene.cube) is None:
+        raise ValueError(f"{scene.files[0]} holds no spectra: every pixel has one value in all bands")
+    if sum(count > 0 for count in scene.label_counts.pixels) < 2:
+        raise ValueError(f"{labels} has only one class inside the scene, and a model needs at least two")
+
+
 def _describe_cube(scene: Any) -> str:
     rows, cols, bands = scene.cube.shape
     dropped = len(scene.kept_bands) - bands
-    return f"{rows:,} × {cols:,} pixels, {bands} bands" + (
-        f" ({dropped} bad or empty ones dropped)" if dropped else ""
-    )
+    note = f" ({dropped} bad or empty ones dropped)" if dropped else ""
+    return f"{rows:,} × {cols:,} pixels, {bands} bands{note}"
 
 
 def _unused_labels(scene: Any, model: Any) -> list[str]:

@@ -45,12 +45,12 @@ def matching_bands(
         bands = np.flatnonzero(kept[here])
         if len(bands) < cube.shape[2]:
             cube = cube[:, :, bands] if is_cupy(cube) else _SomeBands(cube, bands)
-            found = None if found is None else np.asarray(found)[bands]
+            found = None if found is None else found[bands]
     if cube.shape[2] != n_bands:
         has, needs = _count(cube.shape[2], here), _count(n_bands, kept)
         raise ValueError(f"the cube has {has} bands, but the model was trained on {needs}")
     if found is not None and wavelengths is not None:
-        _check_wavelengths(np.asarray(found), np.asarray(wavelengths))
+        _check_wavelengths(found, wavelengths)
     return cube
 
 

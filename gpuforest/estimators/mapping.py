@@ -1,27 +1,29 @@
 """From a scene in files to a map in a file, a tile at a time, here or on a Dask cluster."""
 
 from collections import Counter, deque
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack
 from copy import copy
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from gpuforest.device import to_host
+from gpuforest.device import Device, to_host
 from gpuforest.estimators.checks import check_integer
+from gpuforest.estimators.cluster import dask_client
 from gpuforest.estimators.scene_classifier import MappedTile, SceneClassifier
 from gpuforest.io.atomic import check_outputs
 from gpuforest.io.labels import count_classes
 from gpuforest.io.paths import PathLike, Paths
 from gpuforest.io.scenes import open_scene
-from gpuforest.io.tiles import TILE, Window, tiles
+from gpuforest.io.tiles import Window, tiles
 from gpuforest.io.writers import map_writer, output_files, probability_writer
 from gpuforest.scene import Cube, Scene
 
-_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
 
 
 def map_to_file(
@@ -41,7 +43,7 @@ def map_to_file(
     cube : a `Scene`, or whatever `read_scene` takes.
     output : the map: GeoTIFF, ENVI, PNG or .npy, by its extension.
     probabilities : a file for a band per class.
-    scheduler : a Dask client, or a scheduler's address. Its workers need the cube's files at the same paths.
+    scheduler : a Dask client, cluster or address. Its workers need the cube's files at the same paths.
     check_scale : refuse a scene whose values are on another scale than the training scene's.
     tile_size : the side of a tile, which changes memory and speed but never the map.
     """
@@ -51,19 +53,18 @@ def map_to_file(
     check_outputs(output_files(output, probabilities), scene.files)
     values = model._cube_to_map(scene, check_scale)
     if tile_size is None:
-        tile_size = model._tile_size(model._resolve_device()) if scheduler is None else TILE
+        tile_size = model._tile_size(model._resolve_device() if scheduler is None else Device())
     windows = tiles(values.shape, check_integer("tile_size", tile_size))
-    wanted = probabilities is not None
-    counts = Counter(dict.fromkeys((0, *model.legend_.ids), 0))
-    with ExitStack() as stack:
-        write_classes = stack.enter_context(map_writer(output, scene, model.legend_))
+    wanted, legend = probabilities is not None, model.legend_
+    counts = Counter(dict.fromkeys((0, *legend.ids), 0))
+    with dask_client(scheduler) as client, ExitStack() as commit, ExitStack() as stack:
+        write_classes = stack.enter_context(map_writer(output, scene, legend, commit))
         if probabilities is not None:
-            write_layers = stack.enter_context(probability_writer(probabilities, scene, model.legend_))
-        mapped: Iterator[MappedTile]
-        if scheduler is None:
+            write_layers = stack.enter_context(probability_writer(probabilities, scene, legend, commit))
+        if client is None:
             mapped = model.map_tiles(values, windows, wanted, check_scale=False)
         else:
-            mapped = stack.enter_context(closing(_on_cluster(scheduler, model, values, windows, wanted)))
+            mapped = _on_cluster(client, model, values, windows, wanted)
         for window, classes, layers in map(to_host, mapped):
             write_classes(*window.slices, classes)
             if layers is not None:
@@ -73,36 +74,28 @@ def map_to_file(
 
 
 def _on_cluster(
-    scheduler: Any, model: SceneClassifier, cube: Cube, windows: list[Window], probabilities: bool
-) -> Generator[MappedTile, None, None]:
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise ImportError("a scheduler needs Dask: pip install 'gpuforest[dask]'") from None
+    client: Any, model: SceneClassifier, cube: Cube, windows: list[Window], probabilities: bool
+) -> Iterator[MappedTile]:
+    from distributed import KilledWorker
 
-    remote = copy(model)
+    try:
+        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+    except TimeoutError:
+        raise RuntimeError(f"the Dask cluster has no worker after {_WORKER_SECONDS} s") from None
     # Dask gives a tile to each of a worker's threads, so a tile takes one thread.
-    remote.set_params(verbose=False, n_jobs=model.n_jobs or 1)
-    connection = (
-        Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-        if isinstance(scheduler, str)
-        else nullcontext(scheduler)
-    )
-    with connection as client, tqdm(desc="mapping", total=len(windows), disable=not model.verbose) as bar:
-        # Each worker gets these once. A cube in a file goes as its path, and workers read their own tiles.
-        shared = client.scatter([remote, cube], broadcast=True, hash=False)
-        ahead = 2 * sum(client.nthreads().values())  # tiles in flight: enough to keep all busy, and no more
-        waiting, running = deque(windows), deque[Any]()
-        while waiting or running:
-            while waiting and len(running) <= ahead:
-                running.append(
-                    client.submit(_map_tile, *shared, waiting.popleft(), probabilities, pure=False)
-                )
-            try:
-                yield running.popleft().result()
-            except (KilledWorker, CancelledError) as error:
-                raise RuntimeError(f"the Dask cluster lost a tile: {error}") from error
-            bar.update()
+    remote = copy(model).set_params(verbose=False, n_jobs=model.n_jobs or 1)
+    # Each worker gets these once. A cube in a file goes as its path, and workers read their own tiles.
+    shared = client.scatter([remote, cube], broadcast=True, hash=False)
+    ahead = 2 * sum(client.nthreads().values())  # tiles in flight: enough to keep all busy, and no more
+    running = deque[Any]()
+    waiting = (client.submit(_map_tile, *shared, window, probabilities, pure=False) for window in windows)
+    for _ in tqdm(windows, desc="mapping", disable=not model.verbose):
+        running.extend(islice(waiting, ahead + 1 - len(running)))
+        try:
+            tile = running.popleft().result()
+        except (KilledWorker, CancelledError) as error:
+            raise RuntimeError(f"the Dask cluster lost a tile: {error}") from error
+        yield tile
 
 
 def _map_tile(model: SceneClassifier, cube: Cube, window: Window, probabilities: bool) -> MappedTile:

@@ -43,7 +43,7 @@ TYPES = {
 }
 
 # These belong to the machine and the run, not to the model.
-_NOT_STORED = {"device", "memory_limit", "n_jobs", "verbose", "timings_"}
+NOT_STORED = {"device", "memory_limit", "n_jobs", "verbose", "timings_"}
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,12 @@ def save(estimator: Any, path: PathLike) -> None:
         if not can_store(value, TYPES):
             consequence = "the saved model predicts the same, but would refit without it"
             warnings.warn(f"{name}={value!r} is not stored: {consequence}", stacklevel=3)
-        elif name not in _NOT_STORED:
+        elif name not in NOT_STORED:
             parameters[name] = value
     attributes = {
         name: value
         for name, value in vars(estimator).items()
-        if name.endswith("_") and name not in _NOT_STORED
+        if name.endswith("_") and name not in NOT_STORED
     }
     write_container(path, SavedEstimator(names[0], parameters, attributes), TYPES)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from math import prod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,13 +12,12 @@ from gpuforest.device import Array, Device, is_cupy, like, to_host
 from gpuforest.estimators.bands import brightness, check_value_scale, matching_bands
 from gpuforest.estimators.base import DeviceEstimator
 from gpuforest.estimators.checks import integer_seed
+from gpuforest.io.limits import MAX_BANDS
 from gpuforest.io.tiles import TILE, TileReader, Window, tiles
 from gpuforest.progress import Progress
 from gpuforest.scene import Cube, Legend, Scene
 from gpuforest.stages.reduction import Moments
 from gpuforest.trees.bags import MAX_CLASSES
-
-MAX_BANDS = 4096
 
 
 class Survey:
@@ -81,8 +81,8 @@ class SceneClassifier(DeviceEstimator):
         A `Scene` also brings its legend, its wavelengths and, unless `labels` is given, its labels.
         """
         self._check_parameters()
-        scene = cube if isinstance(cube, Scene) else Scene(cube)
-        values = _checked_cube(scene.cube)
+        scene = _checked_scene(cube)
+        values = scene.cube
         label_map = _checked_labels(scene.labels if labels is None else labels, values.shape)
         device = self._resolve_device()
         progress = Progress(device, self.verbose)
@@ -129,8 +129,10 @@ class SceneClassifier(DeviceEstimator):
         device = self._resolve_device()
         xp = device.xp
         windows = tiles(values.shape, self._tile_size(device)) if windows is None else list(windows)
+        whole = sum(prod(window.shape) for window in windows) >= prod(values.shape[:2])
         with device.use():
-            model, ids, reader = self._model_on(device), device.put(self.classes_), TileReader(values, device)
+            model, ids = self._model_on(device), device.put(self.classes_)
+            reader = TileReader(values, device, whole)
         with Progress(device, self.verbose).stage("mapping", len(windows)) as advance:
             for window in windows:
                 with device.use():
@@ -145,9 +147,7 @@ class SceneClassifier(DeviceEstimator):
 
     def _cube_to_map(self, cube: Cube | Scene, check_scale: bool) -> Cube:
         check_is_fitted(self)
-        scene = cube if isinstance(cube, Scene) else Scene(cube)
-        scene = replace(scene, cube=_checked_cube(scene.cube))
-        values = matching_bands(scene, self.n_bands_, self.kept_bands_, self.wavelengths_)
+        values = matching_bands(_checked_scene(cube), self.n_bands_, self.kept_bands_, self.wavelengths_)
         if check_scale:
             check_value_scale(values, self.brightness_)
         return values
@@ -167,9 +167,9 @@ class SceneClassifier(DeviceEstimator):
         return whole if stays else like(whole, values)
 
 
-def _checked_cube(cube: Any) -> Cube:
-    if not hasattr(cube, "shape"):
-        cube = np.asarray(cube)
+def _checked_scene(given: Any) -> Scene:
+    scene = given if isinstance(given, Scene) else Scene(given)
+    cube = scene.cube if hasattr(scene.cube, "shape") else np.asarray(scene.cube)
     if len(cube.shape) != 3 or 0 in cube.shape:
         raise ValueError(f"the cube must have shape (rows, cols, bands), got {tuple(cube.shape)}")
     if cube.shape[2] > MAX_BANDS:
@@ -178,7 +178,10 @@ def _checked_cube(cube: Any) -> Cube:
         )
     if hasattr(cube, "dtype") and cube.dtype.kind not in "iuf":
         raise ValueError(f"the cube must hold real numbers, got dtype {cube.dtype}")
-    return cube
+    wavelengths = None if scene.wavelengths is None else np.asarray(scene.wavelengths, np.float64)
+    if wavelengths is not None and wavelengths.shape != cube.shape[2:]:
+        raise ValueError(f"the scene has {wavelengths.size} wavelengths for its {cube.shape[2]} bands")
+    return replace(scene, cube=cube, wavelengths=wavelengths)
 
 
 def _checked_labels(labels: Any, shape: tuple[int, ...]) -> np.ndarray:

@@ -74,9 +74,10 @@ def can_store(value: Any, types: Mapping[str, str]) -> bool:
 
 def is_container(path: PathLike) -> bool:
     """Whether a file starts as a model file does. Zip puts the first member's name at byte 30."""
-    if not Path(path).is_file():
+    path = Path(path).expanduser()
+    if not path.is_file():
         return False
-    with Path(path).open("rb") as file:
+    with path.open("rb") as file:
         return file.read(64)[30:].startswith(_DESCRIPTION.encode())
 
 
@@ -108,8 +109,8 @@ class _Encoder:
         name = self._names.get(f"{kind.__module__}:{kind.__qualname__}")
         if name is None:
             raise ValueError(f"a model file cannot hold a {kind.__qualname__} from {kind.__module__}")
-        fields = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
-        return {"type": name, "fields": {field: self.encode(getattr(value, field)) for field in fields}}
+        fields = {field: self.encode(getattr(value, field)) for field in _field_names(kind)}
+        return {"type": name, "fields": fields}
 
     def _array(self, array: np.ndarray) -> dict[str, Any]:
         if array.dtype == object:
@@ -150,8 +151,10 @@ class _Decoder:
                     self._arrays[node["member"]] = self._array(node)
                 return self._arrays[node["member"]]
             case name if name in self._types:
-                fields = {field: self.decode(item) for field, item in node["fields"].items()}
-                return resolve_name(self._types[name])(**fields)
+                kind = resolve_name(self._types[name])
+                if unknown := sorted(node["fields"].keys() - set(_field_names(kind))):
+                    raise _TooNew(f"holds a {name} with an unknown field, {unknown[0]!r}")
+                return kind(**{field: self.decode(item) for field, item in node["fields"].items()})
             case name:
                 raise _TooNew(f"holds a part of an unknown type, {name!r}")
 
@@ -170,6 +173,10 @@ class _Decoder:
         for k, plane in enumerate(planes):
             items[:, k] = plane
         return array.astype(dtype.newbyteorder("="), copy=False)
+
+
+def _field_names(kind: Any) -> list[str]:
+    return list(getattr(kind, "_fields", None) or [field.name for field in dataclasses.fields(kind)])
 
 
 def _byte_planes(array: np.ndarray) -> np.ndarray:

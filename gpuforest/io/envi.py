@@ -112,7 +112,7 @@ def open_envi(header: Header, data: Path, seen_by_gdal: Raster | None) -> Raster
     if seen_by_gdal is not None:
         raster = replace(seen_by_gdal, source=source or seen_by_gdal.source)
     elif source is not None:
-        raster = Raster((data, header.path), source, (Band(),) * source.shape[2])
+        raster = Raster((data,), source, (Band(),) * source.shape[2])
     else:
         raise ValueError(f"{data} is packed in a way that cannot be read")
     crs, transform = _georeference(header)
@@ -185,6 +185,7 @@ def describe(header: Header, raster: Raster) -> Raster:
     colors = dict(enumerate(zip(lookup[0::3], lookup[1::3], lookup[2::3], strict=False)))
     return replace(
         raster,
+        files=(*raster.files, header.path),
         bands=bands,
         wavelengths=wavelengths,
         class_names=names or raster.class_names,

@@ -63,12 +63,12 @@ def pixels_by_tile(
 
 
 class TileReader:
-    """Windows of a cube as arrays on a device, with NaN for no data."""
+    """Windows of a cube as arrays on a device, with NaN for no data. `whole`: all of it will be read."""
 
-    def __init__(self, cube: Cube, device: Device) -> None:
+    def __init__(self, cube: Cube, device: Device, whole: bool = True) -> None:
         self.shape = tuple(cube.shape)
         self.device = device
-        resident = device.is_gpu and int(np.prod(self.shape)) <= _RESIDENT_VALUES
+        resident = whole and device.is_gpu and int(np.prod(self.shape)) <= _RESIDENT_VALUES
         self._cube = self._on_device(cube[:, :]) if resident else cube
 
     def strips(self, window: Window) -> Iterator[tuple[Window, Array]]:

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
@@ -15,8 +15,9 @@ import rasterio
 import rasterio.shutil
 from rasterio.windows import Window
 
+from gpuforest.device import Array, to_host
 from gpuforest.io import envi, variables
-from gpuforest.io.atomic import atomic_output
+from gpuforest.io.atomic import atomic_output, check_outputs
 from gpuforest.io.formats import NAMES_TAG
 from gpuforest.io.gdal import gdal_call
 from gpuforest.io.paths import PathLike, listing
@@ -63,19 +64,34 @@ class _Product:
         return f"{self.path} could not be written"
 
 
-def map_writer(path: PathLike, grid: Scene, legend: Legend) -> AbstractContextManager[Write]:
-    """A writer of class ids, 0 for no data, on the grid of a scene. The file appears when the block ends."""
-    return _writer(_Product(Path(path), grid, _filled_in(legend), is_map=True))
+def map_writer(
+    path: PathLike, grid: Scene, legend: Legend, commit: ExitStack | None = None
+) -> AbstractContextManager[Write]:
+    """A writer of class ids, 0 for no data, on the grid of a scene.
+
+    The file appears when the block ends or, so that several appear only together, when `commit` does.
+    """
+    return _writer(_Product(Path(path), grid, _filled_in(legend), is_map=True), commit)
 
 
-def probability_writer(path: PathLike, grid: Scene, legend: Legend) -> AbstractContextManager[Write]:
+def probability_writer(
+    path: PathLike, grid: Scene, legend: Legend, commit: ExitStack | None = None
+) -> AbstractContextManager[Write]:
     """As `map_writer`, with a float32 band for each class and NaN for no data."""
-    return _writer(_Product(Path(path), grid, _filled_in(legend), is_map=False))
+    return _writer(_Product(Path(path), grid, _filled_in(legend), is_map=False), commit)
 
 
-def write_map(path: PathLike, class_map: np.ndarray, scene: Scene, legend: Legend) -> None:
+def write_map(path: PathLike, class_map: Array, scene: Scene, legend: Legend) -> None:
+    """Write a (rows, cols) array of the ids in `legend`, with 0 for no data, on the grid of `scene`."""
+    ids, shape = np.asarray(to_host(class_map)), tuple(scene.cube.shape[:2])
+    if ids.shape != shape:
+        raise ValueError(f"the map has shape {ids.shape}, but the scene has {shape} pixels")
+    unknown = np.setdiff1d(ids, [0, *legend.ids])
+    if unknown.size:
+        raise ValueError(f"the map holds values that the legend lacks: {listing(unknown)}")
+    check_outputs(output_files(path), scene.files)
     with map_writer(path, scene, legend) as write:
-        write(slice(0, class_map.shape[0]), slice(0, class_map.shape[1]), class_map)
+        write(slice(0, shape[0]), slice(0, shape[1]), ids)
 
 
 def output_files(*paths: PathLike | None) -> list[Path]:
@@ -94,17 +110,18 @@ def _files_of(path: PathLike) -> list[Path]:
     files = [target.with_name(target.name + ending) for ending in ("", ".aux.xml", ".ovr", ".msk")]
     if suffix in envi.DATA_SUFFIXES:
         # map.hdr is the usual name, unless that may describe another file, such as map.bsq beside map.img.
-        others = {"", *envi.DATA_SUFFIXES} - {suffix}
-        header = target.with_name(target.name + ".hdr")
-        shared = any(target.with_suffix(other).is_file() for other in others)
-        files.append(header if shared or header.exists() else target.with_suffix(".hdr"))
+        usual, own = target.with_suffix(".hdr"), target.with_name(target.name + ".hdr")
+        shared = any(target.with_suffix(other).is_file() for other in {"", *envi.DATA_SUFFIXES} - {suffix})
+        taken = usual.exists() and not target.exists()
+        files.append(own if shared or taken or own.exists() else usual)
     return files
 
 
 @contextmanager
-def _writer(product: _Product) -> Iterator[Write]:
+def _writer(product: _Product, commit: ExitStack | None) -> Iterator[Write]:
     target, *companions = _files_of(product.path.expanduser().resolve())
-    with atomic_output(target, stale=companions) as draft:
+    with ExitStack() as own:
+        draft = (commit or own).enter_context(atomic_output(target, stale=companions))
         with _FORMATS[target.suffix.lower()](draft, product) as write:
             yield write
         if target.suffix.lower() in envi.DATA_SUFFIXES:

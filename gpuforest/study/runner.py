@@ -2,10 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, lru_cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from gpuforest.device import to_host
+from gpuforest.estimators.cluster import dask_client
 from gpuforest.io.atomic import check_outputs
 from gpuforest.scene import Scene
 from gpuforest.study import steps, store
@@ -36,7 +35,7 @@ def run_study(
 ) -> Study:
     """Do the runs that `out` does not hold yet, and write the results, tables and report there."""
     cube, has_data = _spectra(scene)
-    with _dask_client(scheduler) as client:
+    with dask_client(scheduler) as client:
         machine = _inspect_machine(plan, n_jobs, client)
         runs = list(dict.fromkeys(run._replace(device=machine.devices[run.device]) for run in plan.runs))
         cases = dict.fromkeys((run.protocol, run.seed) for run in runs)
@@ -76,20 +75,6 @@ def _spectra(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
         if n_blank := np.count_nonzero(labels[~has_data]):
             warnings.warn(f"{n_blank:,} labelled pixels have no spectrum, and are left out", stacklevel=4)
     return cube, has_data
-
-
-@contextmanager
-def _dask_client(scheduler: Any) -> Iterator[Any]:
-    """`scheduler` is None, a Dask client, or what one is made from: an address or a cluster."""
-    if scheduler is None or hasattr(scheduler, "submit"):
-        yield scheduler
-        return
-    if find_spec("distributed") is None:
-        raise ImportError("a scheduler needs Dask: pip install 'dask[distributed]'")
-    from distributed import Client
-
-    with Client(scheduler, set_as_default=False) as client:
-        yield client
 
 
 def _inspect_machine(plan: Plan, n_jobs: int | None, client: Any) -> steps.Machine:
