@@ -1,10 +1,12 @@
 """Doing a plan's runs, here or on a Dask cluster, and saving each as it ends."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -32,8 +34,13 @@ def run_study(
     n_jobs: int | None = None,
     scheduler: Any = None,
     verbose: bool = True,
+    seconds: float = math.inf,
 ) -> Study:
-    """Do the runs that `out` does not hold yet, and write the results, tables and report there."""
+    """Do the runs that `out` does not hold yet, and write the results, tables and report there.
+
+    After `seconds` no new run is taken up, and the report covers those that have ended.
+    """
+    deadline = monotonic() + seconds
     cube, has_data = _spectra(scene)
     with dask_client(scheduler) as client:
         machine = _inspect_machine(plan, n_jobs, client)
@@ -48,6 +55,8 @@ def run_study(
             total=len(runs), initial=len(study.outcomes), unit="run", smoothing=0, disable=not verbose
         ) as bar:
             for run, get_map in _start(study, has_data, waiting, client, bar):
+                if monotonic() >= deadline:
+                    break
                 _record(study, run, get_map)
                 if folder is not None:
                     if run in study.outcomes:
