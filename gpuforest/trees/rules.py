@@ -6,7 +6,7 @@ int64 rank (impurity, then slot, then threshold), and the lowest rank wins.
 
 from typing import NamedTuple
 
-from numpy import float32, int32, int64, uint64
+from numpy import float32, int32, int64, uint8, uint64
 
 from gpuforest.device import Array
 from gpuforest.kernels.cpu import Number, rule
@@ -109,6 +109,15 @@ def random_threshold(
     start = int64(view.positions[uint64(row + low)])
     width = int64(view.positions[uint64(row + high)]) - start
     return _last_bin_up_to(view, row, start + below(derive(key, int64(slot) + 2), width))
+
+
+@rule
+def next_above(values: Array, size: Number, chosen: Number) -> Number:
+    """The lowest value above `chosen`: in bytes, those below wrap around to be the highest."""
+    gap = uint8(255)
+    for i in range(size):
+        gap = min(gap, uint8(values[i] - chosen - 1))
+    return chosen + 1 + gap
 
 
 @rule

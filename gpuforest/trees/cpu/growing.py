@@ -111,7 +111,7 @@ def _grow_tree(view: View, growth: Growth, tree_key: Number, size: Number, bench
             depth += 1
             values = bench.scratch.values[buffer]
             middle = _partition(samples, bench.samples[depth & 1], start, stop, values, chosen)
-            next_up = MISSING if growth.random_thresholds else _next_up(values, stop - start, chosen)
+            next_up = MISSING if growth.random_thresholds else rules.next_above(values, stop - start, chosen)
             threshold = rules.final_threshold(view, growth, feature, chosen, next_up)
             bench.sprouts.nodes[uint64(slot)] = split_node(middle, feature, threshold)
             right = bench.stack[uint64(waiting)]
@@ -141,15 +141,6 @@ def _partition(
         front += 1 - goes_right
         back -= goes_right
     return front
-
-
-@rule
-def _next_up(values: np.ndarray, size: Number, chosen: Number) -> Number:
-    """The lowest value above `chosen`: in bytes, those below wrap around to be the highest."""
-    gap = np.uint8(255)
-    for i in range(size):
-        gap = min(gap, np.uint8(values[i] - chosen - 1))
-    return chosen + 1 + gap
 
 
 @rule

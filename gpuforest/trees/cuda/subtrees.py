@@ -1,0 +1,143 @@
+"""Finishing small nodes: a warp grows the whole subtree, a depth at a time, with a lane for each sample.
+
+Every lane knows the node that its sample is in, so all the nodes of one depth are searched together.
+"""
+
+from typing import NamedTuple
+
+from numpy import float32, int32, int64, uint8, uint32
+
+from gpuforest.device import Array
+from gpuforest.kernels import cuda
+from gpuforest.kernels.cpu import Number
+from gpuforest.trees import rules
+from gpuforest.trees.bags import class_of, row_of, weight_of
+from gpuforest.trees.cuda.queues import SMALL, Node, Queue, node_at, samples_of
+from gpuforest.trees.cuda.splitting import child
+from gpuforest.trees.cuda.teams import lanes_below
+from gpuforest.trees.nodes import split_node
+from gpuforest.trees.rules import CONSTANT, REJECTED, Growth, Sprouts
+from gpuforest.trees.views import N_BINS, View, read
+
+THREADS = 128
+
+
+class Desk(NamedTuple):
+    """A warp's shared memory, with an item for each lane."""
+
+    samples: Array
+    values: Array
+
+
+@cuda.kernel
+def finish(view: View, growth: Growth, buffers: Array, sprouts: Sprouts, queue: Queue) -> None:
+    all_samples, all_values = cuda.shared_array(int64, THREADS), cuda.shared_array(uint8, THREADS)
+    own = cuda.warp_index() * cuda.WARP
+    desk = Desk(all_samples[own : own + cuda.WARP], all_values[own : own + cuda.WARP])
+    for index in range(cuda.global_index() // cuda.WARP, queue.length[0], cuda.global_size() // cuda.WARP):
+        node = node_at(queue, index)
+        samples = samples_of(buffers, node, node.depth)
+        if node.size <= SMALL:
+            desk.samples[cuda.lane_index()] = samples[min(cuda.lane_index(), node.size - 1)]
+            cuda.sync_warp()
+            _grow_subtree(view, growth, sprouts, node, desk)
+        elif cuda.lane_index() == 0:
+            rules.make_leaf(sprouts, growth, node.slot, node.start, samples, 0, node.size)
+
+
+def _grow_subtree(view: View, growth: Growth, sprouts: Sprouts, root: Node, desk: Desk) -> None:
+    lane, node = cuda.lane_index(), root
+    growing = lane < root.size
+    while cuda.ballot(growing) != 0:
+        first = node.start - root.start
+        last = first + node.size - 1
+        team = (uint32(0xFFFFFFFF) >> uint32(cuda.WARP - node.size)) << uint32(first)
+        sample = desk.samples[lane]
+        stops = rules.must_stop(growth, node.size, node.depth, desk.samples[first], desk.samples[last])
+        best = _team_min(_search(view, growth, node, first, team, growing and not stops, desk), first, last)
+        if growing and best >= REJECTED:
+            growing = False
+            if lane == first:
+                rules.make_leaf(sprouts, growth, node.slot, node.start, desk.samples, first, node.size)
+        slot, chosen = rules.read_rank(best)
+        feature, goes_left = int64(0), False
+        if growing:
+            feature = rules.candidate(growth, node.key, slot)
+            desk.values[lane] = uint8(read(view, row_of(sample), view.feature_offsets[feature]))
+            goes_left = desk.values[lane] <= chosen
+        lefts = cuda.ballot(goes_left) & team
+        cuda.sync_warp()
+        if growing:
+            before, n_left = cuda.popcount(lefts & lanes_below()), cuda.popcount(lefts)
+            desk.samples[first + before if goes_left else last - (lane - first - before)] = sample
+            if lane == first:
+                next_up = rules.next_above(desk.values[first : last + 1], node.size, chosen)
+                threshold = rules.final_threshold(view, growth, feature, chosen, next_up)
+                sprouts.nodes[node.slot] = split_node(node.start + n_left, feature, threshold)
+            node = child(node, n_left, int32(lane >= first + n_left))
+        cuda.sync_warp()
+
+
+def _team_min(value: Number, first: Number, last: Number) -> Number:
+    for step in range(5):
+        above = cuda.shuffle_down(value, 1 << step)
+        if cuda.lane_index() + (1 << step) <= last:
+            value = min(value, above)
+    return cuda.shuffle(value, first)
+
+
+def _search(
+    view: View, growth: Growth, node: Node, first: Number, team: Number, searching: Number, desk: Desk
+) -> Number:
+    """This lane's best rank. It tries its own value as the threshold, unless thresholds are random."""
+    lane = cuda.lane_index()
+    samples, values = desk.samples[first : first + node.size], desk.values[first : first + node.size]
+    best, slot = CONSTANT, int64(0)
+    while cuda.ballot(searching) != 0:
+        feature = int64(0)
+        if searching:
+            feature = rules.candidate(growth, node.key, slot)
+            desk.values[lane] = uint8(read(view, row_of(desk.samples[lane]), view.feature_offsets[feature]))
+        cuda.sync_warp()
+        if searching:
+            threshold = int32(desk.values[lane])
+            if growth.random_thresholds != 0:
+                threshold = _draw_threshold(view, feature, node.key, slot, values)
+            if rules.needs_no_score(growth):
+                best = rules.rank(float32(0), slot, threshold) if threshold < N_BINS else CONSTANT
+            else:
+                best = min(best, _rank_at(growth, samples, values, slot, threshold))
+        cuda.sync_warp()
+        slot += 1
+        satisfied = cuda.ballot(not rules.keeps_searching(growth, slot, best))
+        searching = searching and (satisfied & team) == 0
+    return best
+
+
+def _draw_threshold(view: View, feature: Number, key: Number, slot: Number, values: Array) -> Number:
+    """N_BINS if the feature is constant."""
+    low, high = int32(N_BINS), int32(0)
+    for i in range(int32(len(values))):
+        low, high = min(low, int32(values[i])), max(high, int32(values[i]))
+    return int32(rules.random_threshold(view, feature, key, slot, low, high)) if low < high else N_BINS
+
+
+def _rank_at(growth: Growth, samples: Array, values: Array, slot: Number, threshold: Number) -> Number:
+    size = int32(len(samples))
+    n_left, left, right, class_left, class_right = 0, 0, 0, 0, 0
+    squares_left, squares_right = int64(0), int64(0)
+    for i in range(size):
+        weight = int32(weight_of(samples[i]))
+        goes_left = values[i] <= threshold
+        n_left += int32(goes_left)
+        class_left += weight if goes_left else 0
+        class_right += 0 if goes_left else weight
+        if i == size - 1 or class_of(samples[i + 1]) != class_of(samples[i]):
+            squares_left += int64(class_left) * int64(class_left)
+            squares_right += int64(class_right) * int64(class_right)
+            left, right, class_left, class_right = left + class_left, right + class_right, 0, 0
+    if n_left == size:
+        return CONSTANT
+    if not rules.large_enough(growth, n_left, size - n_left, left, right):
+        return REJECTED
+    return rules.rank(rules.impurity(left, squares_left, right, squares_right), slot, threshold)
