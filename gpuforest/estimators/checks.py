@@ -5,11 +5,13 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils import check_array, check_random_state, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from gpuforest.device import Array, array_module, is_cupy, to_host
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def check_table(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> Array:
@@ -18,6 +20,8 @@ def check_table(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False)
     `reset` records the feature count and names on `estimator`; otherwise they must match the record.
     """
     if not is_cupy(X):
+        if np.ma.is_masked(X):  # scikit-learn would drop the mask, and read what lies under it
+            X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
         finite = "allow-nan" if allow_nan else True
         table = validate_data(estimator, X, reset=reset, dtype="numeric", ensure_all_finite=finite)
         if table.dtype.kind == "O":  # a list that holds None, say
@@ -33,10 +37,27 @@ def check_table(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False)
     return validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
+def check_table_for_trees(estimator: Any, X: Any, *, reset: bool) -> Array:
+    """`check_table`, for an estimator that compares values as float32, as scikit-learn's trees do."""
+    table = check_table(estimator, X, reset=reset, allow_nan=get_tags(estimator).input_tags.allow_nan)
+    if table.dtype.kind == "f" and table.dtype.itemsize > 4:
+        beyond = (table > _FLOAT32_MAX) | (table < -_FLOAT32_MAX)
+        if bool(beyond.any()):
+            raise ValueError(
+                f"X holds {float(table[beyond][0]):g}, which is too large for float32 (±{_FLOAT32_MAX:.2g}); "
+                "use NaN for a missing value"
+            )
+    return table
+
+
 def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's int32 index into them, both on the host."""
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
+    if n_missing := _count_missing(y):
+        raise ValueError(
+            f"{n_missing:,} of the {len(y):,} labels are missing (NaN, None or masked): drop them"
+        )
     labels = check_array(column_or_1d(to_host(y), warn=True), ensure_2d=False, dtype=None, input_name="y")
     if len(labels) != n_rows:
         raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(labels)}")
@@ -45,10 +66,21 @@ def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.n
     return classes, codes.astype(np.int32)
 
 
+def _count_missing(y: Any) -> int:
+    if hasattr(y, "isna"):  # pandas
+        return np.count_nonzero(y.isna())
+    if isinstance(y, np.ma.MaskedArray):
+        return np.ma.count_masked(y)
+    labels = np.asarray(to_host(y))
+    return sum(label is None for label in labels.flat) if labels.dtype.kind == "O" and labels.ndim else 0
+
+
 def integer_seed(random_state: Any) -> int:
     """A seed below 2³¹ from None, an integer, a RandomState or a Generator."""
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(1 << 31))
+    if not (random_state is None or isinstance(random_state, np.random.RandomState)):
+        check_integer("random_state", random_state, 0, 2**32 - 1)
     return int(check_random_state(random_state).randint(1 << 31, dtype=np.int64))
 
 

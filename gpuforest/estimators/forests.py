@@ -80,8 +80,8 @@ class _Forest(TableClassifier):
         with_cuml = uses_cuml(self) and samples.n_classes > 1
         bins = fit_bins(table, device)
         encoded = bins.encode(table, device, "F")
-        vars(self).pop("oob_score_", None)
-        vars(self).pop("oob_decision_function_", None)
+        self.__dict__.pop("oob_score_", None)
+        self.__dict__.pop("oob_decision_function_", None)
         if with_cuml:
             return BinnedForest(bins, *self._fit_with_cuml(encoded, samples, recipe, seed, device))
         view = table_view(encoded, bins.positions)
@@ -123,6 +123,8 @@ class _Forest(TableClassifier):
 
     def _recipe(self, n_rows: int, n_features: int) -> Recipe:
         check_option("criterion", self.criterion, ("gini",))
+        if not callable(self.oob_score):
+            check_option("oob_score", self.oob_score, (True, False))
         return Recipe(
             n_trees=check_integer("n_estimators", self.n_estimators),
             random_thresholds=self._random_thresholds,
@@ -176,8 +178,8 @@ def _with_defaults(**changed: Any) -> Any:
 class RandomForestClassifier(_Forest):
     """Bagged trees that take the best Gini split among `max_features` random features.
 
-    Parameters mean what they do in scikit-learn. Features are binned to 255 values, NaN is allowed,
-    and a bag holds each row a Poisson number of times, so `max_samples` is its mean size.
+    Parameters mean what they do in scikit-learn. Features are read as float32 and binned to 255 values,
+    NaN is allowed, and a bag holds each row a Poisson number of times, so `max_samples` is its mean size.
     `device` is "auto", "cpu", "cuda" or "cuda:N", `n_jobs=None` uses all cores, and `memory_limit`
     bounds GPU memory. A seed gives the same trees on any device and any number of threads.
     With `engine="cuml"` cuML grows the trees, and the fitted model needs neither cuML nor a GPU.

@@ -128,7 +128,7 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
         for name in ("mu", "minority_threshold", "sampling_rate"):
             check_share(name, getattr(self, name))
         check_option("oversampler", self.oversampler, ("adasyn", "smote", None))
-        check_option("patch_size", self.patch_size, (1, 3, 5, 7))
+        check_option("patch_size", check_integer("patch_size", self.patch_size), (1, 3, 5, 7))
         self._window_sizes()
         self._cascade_plan(n_rows=1)
 

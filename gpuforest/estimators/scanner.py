@@ -13,7 +13,7 @@ from gpuforest.estimators.checks import (
     check_integer,
     check_share,
     check_sizes,
-    check_table,
+    check_table_for_trees,
     encode_labels,
     integer_seed,
 )
@@ -67,7 +67,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dev
             check_integer("n_estimators", self.n_estimators),
         )
         rate = check_share("sampling_rate", self.sampling_rate)
-        table = check_table(self, X, reset=True, allow_nan=True)
+        table = check_table_for_trees(self, X, reset=True)
         self.classes_, codes = encode_labels(self, y, len(table))
         sizes = tuple(dict.fromkeys(min(size, table.shape[1]) for size in wanted))
         device = self._resolve_device()
@@ -83,7 +83,7 @@ class MultiGrainedScanner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dev
     def transform(self, X: Any) -> Array:
         """float32 class vectors for each row: by grain, then by forest, then by window."""
         check_is_fitted(self)
-        table = check_table(self, X, reset=False, allow_nan=True)
+        table = check_table_for_trees(self, X, reset=False)
         device = self._resolve_device()
         with device.use():
             return like(self._model_on(device).transform(device.put(table), device), X)

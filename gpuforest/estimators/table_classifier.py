@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuforest.device import Array, Device, is_cupy, like, to_host
 from gpuforest.estimators.base import DeviceEstimator
-from gpuforest.estimators.checks import check_table, encode_labels, integer_seed
+from gpuforest.estimators.checks import check_option, check_table_for_trees, encode_labels, integer_seed
 from gpuforest.kernels.cpu import spans
 from gpuforest.trees.bags import Samples
 
@@ -32,7 +32,7 @@ class TableClassifier(ClassifierMixin, DeviceEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a (rows, features) table, which may hold NaN, and a label for each row."""
         device = self._resolve_device()
-        table = self._checked(X, reset=True)
+        table = check_table_for_trees(self, X, reset=True)
         self.classes_, codes = encode_labels(self, y, len(table))
         self.n_classes_ = len(self.classes_)
         weights = self._weights(codes, sample_weight)
@@ -64,7 +64,7 @@ class TableClassifier(ClassifierMixin, DeviceEstimator):
 
     def _scores(self, X: Any, exact: bool) -> Array:
         check_is_fitted(self)
-        table = self._checked(X, reset=False)
+        table = check_table_for_trees(self, X, reset=False)
         device = self._resolve_device()
         with device.use():
             model = self._model_on(device)
@@ -74,9 +74,6 @@ class TableClassifier(ClassifierMixin, DeviceEstimator):
                 part = self._score_rows(model, device.put(table[start:stop]), device, exact)
                 parts.append(part if is_cupy(X) else to_host(part))
             return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-    def _checked(self, X: Any, reset: bool) -> Array:
-        return check_table(self, X, reset=reset, allow_nan=self.__sklearn_tags__().input_tags.allow_nan)
 
     def _weights(self, codes: np.ndarray, sample_weight: Any) -> np.ndarray | None:
         if sample_weight is None and self.class_weight is None:
@@ -90,20 +87,26 @@ class TableClassifier(ClassifierMixin, DeviceEstimator):
                 raise ValueError(
                     f"sample_weight has shape {weights.shape}, but there are {len(codes)} samples"
                 )
-        if self.class_weight is not None:
+        _check_weights("sample_weight", weights)
+        if isinstance(self.class_weight, dict):
+            by_class = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_[codes])
+            weights = weights * by_class[codes]
+            _check_weights("class_weight", weights)
+        elif check_option("class_weight", self.class_weight, ("balanced", "balanced_subsample", None)):
             # A bag's classes are the sample's on average, so balancing either gives the same weights.
-            wanted = "balanced" if self.class_weight == "balanced_subsample" else self.class_weight
-            by_class = compute_class_weight(
-                wanted, classes=self.classes_, y=self.classes_[codes], sample_weight=weights
-            )
-            weights = weights * np.where(np.bincount(codes, weights) > 0, by_class, 0)[codes]
-        if not np.all((weights >= 0) & np.isfinite(weights)) or not weights.any():
-            raise ValueError(
-                f"weights must be finite, not negative and not all zero, got {weights.min():g} to {weights.max():g}"
-            )
+            totals = np.bincount(codes, weights)
+            weights = weights / np.where(totals > 0, totals, 1)[codes]
         return weights
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _check_weights(name: str, weights: np.ndarray) -> None:
+    if not np.all((weights >= 0) & np.isfinite(weights)) or not weights.any():
+        raise ValueError(
+            f"{name} must give weights that are finite, not negative and not all zero, "
+            f"got {weights.min():g} to {weights.max():g}"
+        )

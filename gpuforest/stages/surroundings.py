@@ -14,22 +14,23 @@ def mirrored(indices: np.ndarray, length: int) -> np.ndarray:
 def nearest_valid(valid: Array, reach: int) -> Array:
     """For each pixel of a (rows, cols) mask, the flat index of the pixel that stands in for it.
 
-    That is itself if it is valid, or else a valid one within `reach`: the nearest in the nearest
-    row that has one. The reach is bounded so that a tile gives the same answer as the whole scene.
+    That is itself if it is valid, or else the nearest valid one within `reach` rows and columns. The
+    reach is bounded so that a tile gives the same answer as the whole scene.
     """
     xp = array_module(valid)
     own = xp.arange(valid.size).reshape(valid.shape)
     if bool(valid.all()):
         return own
-    source = _spread(_spread(xp.where(valid, own, -1).T, reach).T, reach)
+    source = xp.where(valid, own, -1)
+    for _ in range(reach):
+        source = _spread(_spread(source.T).T)
     return xp.where(source < 0, own, source)
 
 
-def _spread(source: Array, reach: int) -> Array:
-    """Each -1 replaced by the nearest other value within `reach` along the first axis."""
+def _spread(source: Array) -> Array:
+    """Each -1 replaced by the value before it along the first axis, or else by the one after."""
     xp = array_module(source)
     spread = source.copy()
-    for distance in range(1, min(reach, len(source) - 1) + 1):
-        spread[distance:] = xp.where(spread[distance:] < 0, source[:-distance], spread[distance:])
-        spread[:-distance] = xp.where(spread[:-distance] < 0, source[distance:], spread[:-distance])
+    spread[1:] = xp.where(spread[1:] < 0, source[:-1], spread[1:])
+    spread[:-1] = xp.where(spread[:-1] < 0, source[1:], spread[:-1])
     return spread
