@@ -23,6 +23,7 @@ ESTIMATORS = {
     "RotationForestClassifier": "gpuforest.estimators.rotation:RotationForestClassifier",
 }
 TYPES = {
+    "bags": "gpuforest.trees.bags:Bags",
     "binned cascade": "gpuforest.estimators.cascade:BinnedCascade",
     "binned forest": "gpuforest.estimators.forests:BinnedForest",
     "bins": "gpuforest.trees.bins:Bins",
@@ -33,6 +34,7 @@ TYPES = {
     "estimator": "gpuforest.estimators.persistence:SavedEstimator",
     "forest": "gpuforest.trees.nodes:Forest",
     "forest unit": "gpuforest.units.forest:ForestModel",
+    "grown forest": "gpuforest.trees.forests:Grown",
     "legend": "gpuforest.scene:Legend",
     "paper model": "gpuforest.stages.paper:PaperModel",
     "projection": "gpuforest.stages.reduction:Projection",
