@@ -3,9 +3,11 @@
 import dataclasses
 import re
 import sys
+import threading
 import warnings
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
 from pathlib import Path
@@ -19,7 +21,11 @@ Array: TypeAlias = Any  # a NumPy or a CuPy array
 T = TypeVar("T")
 
 _HOST_BUDGET = 256 << 20
-_SHARE_OF_FREE_MEMORY = 0.8
+_SHARE_OF_ROOM = 0.8
+
+# For each GPU: the limit that its pool had of its own, then those of the jobs now running on it.
+_limits: defaultdict[int, list[int]] = defaultdict(list)
+_limits_lock = threading.Lock()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,8 +52,17 @@ class Device:
 
         return cupy
 
-    def use(self) -> AbstractContextManager[Any]:
-        return self.xp.cuda.Device(self.index) if self.is_gpu else nullcontext()
+    @contextmanager
+    def use(self) -> Iterator[None]:
+        if self.index is None:
+            yield
+            return
+        with self.xp.cuda.Device(self.index):
+            if self.memory_limit is None:
+                yield
+                return
+            with _pool_limited(self.xp.get_default_memory_pool(), _limits[self.index], self.memory_limit):
+                yield
 
     def put(self, value: T) -> T:
         """`value` with every array in it on this device."""
@@ -57,13 +72,34 @@ class Device:
         if self.is_gpu:
             self.xp.cuda.get_current_stream().synchronize()
 
+    def room(self) -> int:
+        """Bytes that can still be allocated on this GPU."""
+        pool = self.xp.get_default_memory_pool()
+        free = self.xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+        left = [limit - pool.used_bytes() for limit in (self.memory_limit, pool.get_limit()) if limit]
+        return max(min([free, *left]), 0)
+
     def budget(self) -> int:
         """Bytes that one batch of work may take right now."""
-        if not self.is_gpu:
-            return self.memory_limit or _HOST_BUDGET
-        pool = self.xp.get_default_memory_pool()
-        free = int((self.xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()) * _SHARE_OF_FREE_MEMORY)
-        return free if self.memory_limit is None else min(free, self.memory_limit - pool.used_bytes())
+        return int(self.room() * _SHARE_OF_ROOM) if self.is_gpu else self.memory_limit or _HOST_BUDGET
+
+
+@contextmanager
+def _pool_limited(pool: Any, limits: list[int], limit: int) -> Iterator[None]:
+    """Cap CuPy's pool, which would otherwise keep freed blocks past the limit. Jobs may end in any order."""
+    with _limits_lock:
+        limits += [limit] if limits else [pool.get_limit(), limit]
+        pool.set_limit(size=min(filter(None, limits)))
+        if pool.total_bytes() > limit:
+            pool.free_all_blocks()
+    try:
+        yield
+    finally:
+        with _limits_lock:
+            del limits[limits.index(limit, 1)]
+            pool.set_limit(size=min(filter(None, limits), default=0))
+            if len(limits) == 1:
+                limits.clear()
 
 
 def resolve_device(

@@ -49,3 +49,19 @@ def card():
     _need_simulation()
     with simulated_gpu() as simulated:
         yield simulated
+
+
+@pytest.fixture
+def cuml_fits(card):
+    """A stand-in for cuML on the simulated card, and the `forests` and `pcas` that it has fitted."""
+    from tests.support.cuml import cuml_stand_in
+
+    with cuml_stand_in() as fitted:
+        yield fitted
+
+
+@pytest.fixture(scope="session")
+def corner(pines):
+    """A small cube with few bands, and its training and test labels: seven classes of uneven size."""
+    labels = pines.labels[14:44, :30]
+    return pines.cube[14:44, :30, ::10], *gf.splits.random_split(labels, 0.5, random_state=0)

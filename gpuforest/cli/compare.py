@@ -43,6 +43,8 @@ def _list_option(*names: str, of: click.ParamType = click.STRING, help: str) -> 
 @_list_option("--components", "--n-components", "n_components", of=click.INT, help="Of PCA. [default: 60]")
 @click.option("--seeds", default=3, show_default=True, help="How many times to repeat each run.")
 @_list_option("--device", "--devices", "device", help="auto, cpu, cuda or cuda:N. [default: auto]")
+@options.engine
+@options.memory_limit
 @click.option("--trees", "n_trees", default=500, show_default=True, help="Deep forests scale in proportion.")
 @click.option("--paper", is_flag=True, help="The paper's whole grid, and its sweep over components.")
 @click.option("--ablation", is_flag=True, help="Add the paper's method less each of its ideas.")

@@ -22,8 +22,10 @@ _PICTURE = "indian_pines.png"
     help="The folder for the picture.",
 )
 @options.device
+@options.engine
+@options.memory_limit
 @options.seed
-def command(out: str, device: str, seed: int) -> None:
+def command(out: str, device: str, engine: str, memory_limit: str | None, seed: int) -> None:
     """Classify the Indian Pines scene, which comes with the package, as the paper does."""
     from matplotlib.figure import Figure
 
@@ -31,10 +33,13 @@ def command(out: str, device: str, seed: int) -> None:
     from gpuforest.device import resolve_device
     from gpuforest.io.atomic import atomic_output, check_outputs
     from gpuforest.study.plot import overview
+    from gpuforest.units.cuml import require_cuml
     from gpuforest.validation.metrics import location_baseline
     from gpuforest.validation.splits import random_split
 
-    where = resolve_device(device)
+    where = resolve_device(device, memory_limit=memory_limit)
+    if engine == "cuml":
+        require_cuml(where)
     picture = Path(out).expanduser() / _PICTURE
     picture.parent.mkdir(parents=True, exist_ok=True)
     check_outputs([picture])
@@ -44,7 +49,7 @@ def command(out: str, device: str, seed: int) -> None:
     click.echo(f"Indian Pines: {(train > 0).sum():,} random pixels train, and {(test > 0).sum():,} test")
     click.echo(f"Device: {where.name}" + ("" if where.is_gpu else f", {where.n_threads} threads"))
     maps, stages = {}, {}
-    for name, model in _models(device, seed).items():
+    for name, model in _models(device, engine, memory_limit, seed).items():
         click.echo(f"\n{name}")
         maps[name], stages[name] = _fit_and_map(model, scene.cube, train)
         click.echo("  " + ", ".join(f"{stage} {seconds:.1f} s" for stage, seconds in stages[name].items()))
@@ -60,12 +65,20 @@ def command(out: str, device: str, seed: int) -> None:
     click.echo(f"Wrote {picture}")
 
 
-def _models(device: str, seed: int) -> dict[str, Any]:
+def _models(device: str, engine: str, memory_limit: str | None, seed: int) -> dict[str, Any]:
     from gpuforest.estimators.context import ContextForest
     from gpuforest.estimators.paper import ADAEsGcForest
 
-    settings: dict[str, Any] = {"device": device, "random_state": seed, "verbose": True}
-    return {"ADA-Es-gcForest": ADAEsGcForest(**settings), "ContextForest": ContextForest(**settings)}
+    settings: dict[str, Any] = {
+        "device": device,
+        "memory_limit": memory_limit,
+        "random_state": seed,
+        "verbose": True,
+    }
+    return {
+        "ADA-Es-gcForest": ADAEsGcForest(engine=engine, **settings),
+        "ContextForest": ContextForest(**settings),
+    }
 
 
 def _fit_and_map(model: Any, cube: Any, train: Any) -> tuple[Any, dict[str, float]]:

@@ -65,6 +65,7 @@ def _describe_model(path: str) -> dict[str, Any]:
 
 def _describe_machine() -> dict[str, Any]:
     from gpuforest.device import gpu_problem, resolve_device
+    from gpuforest.nvml import read_driver, remedy
 
     # Some libraries are installed under a name that tells the build, such as cupy-cuda13x.
     installed = {found.name: found.version for found in metadata.distributions() if found.name}
@@ -72,14 +73,27 @@ def _describe_machine() -> dict[str, Any]:
         library: next((installed[name] for name in installed if name.split("-c")[0] == library), None)
         for library in _LIBRARIES
     }
-    problem = gpu_problem()
+    problem, driver = gpu_problem(), read_driver()
+    cupy_builds = sorted(name for name in installed if name == "cupy" or name.startswith("cupy-cuda"))
     return {
         "gpuforest": __version__,
         "python": platform.python_version(),
         "device": resolve_device("cpu" if problem else "cuda").name,
         "cpu_threads": resolve_device("cpu").n_threads,
+        "driver": driver.version,
+        "cards": [_describe_card(card) for card in driver.cards],
         "gpu_problem": problem,
+        **({"to_use_a_gpu": remedy(driver, cupy_builds)} if problem else {}),
         "libraries": versions,
+    }
+
+
+def _describe_card(card: Any) -> dict[str, Any]:
+    return {
+        "name": card.name,
+        "compute_capability": card.capability and "{}.{}".format(*card.capability),
+        "memory_mb": card.total_bytes and card.total_bytes // 10**6,
+        "free_mb": card.free_bytes and card.free_bytes // 10**6,
     }
 
 

@@ -12,6 +12,18 @@ def in_band_order(context: click.Context, parameter: click.Parameter, paths: tup
 
 cube = click.argument("cube", nargs=-1, required=True, callback=in_band_order)
 device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+engine = click.option(
+    "--engine",
+    type=click.Choice(["native", "cuml"]),
+    default="native",
+    show_default=True,
+    help="Whose PCA and random forests do the fitting on a GPU.",
+)
+memory_limit = click.option(
+    "--memory-limit",
+    metavar="SIZE",
+    help="GPU memory to stay within, such as 3GB. [default: most of what is free]",
+)
 seed = click.option(
     "--seed",
     type=click.IntRange(0, 2**32 - 1),

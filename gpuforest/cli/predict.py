@@ -15,6 +15,7 @@ from gpuforest.cli import options
 )
 @click.option("--probabilities", metavar="FILE", help="Also write a band of probabilities for each class.")
 @options.device
+@options.memory_limit
 @options.scheduler
 @click.option(
     "--no-check-scale", is_flag=True, help="Map even if the values are on another scale than in training."
@@ -25,6 +26,7 @@ def command(
     output: str,
     probabilities: str | None,
     device: str,
+    memory_limit: str | None,
     scheduler: str | None,
     no_check_scale: bool,
 ) -> None:
@@ -37,7 +39,7 @@ def command(
 
     check_outputs(output_files(output, probabilities), [model_file])
     model = load(model_file, device=device)
-    model.verbose = sys.stderr.isatty()
+    model.set_params(memory_limit=memory_limit, verbose=sys.stderr.isatty())
     counts = map_to_file(
         model, cube, output, probabilities=probabilities, scheduler=scheduler, check_scale=not no_check_scale
     )

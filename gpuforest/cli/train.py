@@ -35,6 +35,8 @@ def _parse_settings(
 @click.option("--method", type=click.Choice(list(METHODS)), default=next(iter(METHODS)), show_default=True)
 @options.label_field
 @options.device
+@options.engine
+@options.memory_limit
 @options.seed
 @click.option(
     "--set",
@@ -51,6 +53,8 @@ def command(
     method: str,
     label_field: str | None,
     device: str,
+    engine: str,
+    memory_limit: str | None,
     seed: int,
     settings: dict[str, Any],
 ) -> None:
@@ -59,7 +63,11 @@ def command(
     from gpuforest.io.scenes import describe_labels, open_scene
 
     model = getattr(gpuforest, METHODS[method])(device=device, random_state=seed, verbose=sys.stderr.isatty())
-    model.set_params(**settings)
+    if "engine" in model.get_params():
+        model.set_params(engine=engine)
+    elif engine != "native":
+        raise ValueError(f"--engine {engine} needs --method paper: cuML has no part of the method {method}")
+    model.set_params(**{"memory_limit": memory_limit} | settings)
     model._check_parameters()
     model._resolve_device()
     scene = open_scene(cube, labels, label_field=label_field)

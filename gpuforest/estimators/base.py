@@ -15,7 +15,7 @@ class DeviceEstimator(BaseEstimator):
     device: str
     n_jobs: int | None
     memory_limit: int | str | None
-    _model_device = "cpu"
+    _placed_for: tuple[str, int | None] | None = None  # a device's name and memory limit
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to one file, with no pickle in it, that `gpuforest.load` opens."""
@@ -28,12 +28,15 @@ class DeviceEstimator(BaseEstimator):
 
     def _keep(self, model: Any, device: Device) -> None:
         self.model_ = model
-        self.device_ = self._model_device = device.name
+        self.device_, self._placed_for = device.name, (device.name, device.memory_limit)
+
+    def _placed(self, model: Any, device: Device) -> Any:
+        return device.put(model)
 
     def _model_on(self, device: Device) -> Any:
         check_is_fitted(self)
-        if self._model_device != device.name:
-            self.model_, self._model_device = device.put(self.model_), device.name
+        if self._placed_for != (place := (device.name, device.memory_limit)):
+            self.model_, self._placed_for = self._placed(self.model_, device), place
         return self.model_
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -42,5 +45,5 @@ class DeviceEstimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         if "model_" in state:
-            state.update(model_=to_host(self.model_), _model_device="cpu")
+            state.update(model_=to_host(self.model_), _placed_for=None)
         return state

@@ -89,6 +89,9 @@ class CascadeForestClassifier(CascadeParameters, TableClassifier):
         self.timings_ = progress.seconds
         return BinnedCascade(bins, cascade)
 
+    def _bytes_per_row(self, n_features: int) -> int:
+        return self._cascade_bytes_per_row(n_features, self.n_classes_)
+
     def _score_rows(self, model: BinnedCascade, rows: Array, device: Device, exact: bool) -> Array:
         return model.cascade.class_vectors(
             Table(model.bins.encode(rows, device), model.bins.positions), device

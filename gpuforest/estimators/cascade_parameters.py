@@ -1,8 +1,10 @@
 """The cascade's parameters, which a table estimator and a scene classifier share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from gpuforest.device import Device
 from gpuforest.estimators.checks import check_integer, check_option, check_stopping
 from gpuforest.estimators.engines import uses_cuml
 from gpuforest.stages.cascade import CascadePlan
@@ -45,6 +47,13 @@ class CascadeParameters:
             max_levels=check_integer("max_levels", self.max_levels),
             early_stopping=check_option("early_stopping", self.early_stopping, (True, False)),
         )
+
+    def _cascade_bytes_per_row(self, n_features: int, n_classes: int) -> int:
+        """A training row's bins, by row and by column, its class vectors and its place in a bag."""
+        return 2 * n_features + 4 * n_classes * len(self.units) * self.n_forests + 32
+
+    def _placed(self, model: Any, device: Device) -> Any:
+        return replace(device.put(replace(model, cascade=None)), cascade=model.cascade.placed(device))
 
 
 def _unit(wanted: Any, forests: dict[str, Unit], n_folds: int) -> Unit:

@@ -6,10 +6,12 @@ from gpuforest.device import resolve_device
 from gpuforest.estimators.checks import check_option
 from gpuforest.units.cuml import require_cuml
 
+ENGINES = ("native", "cuml")
+
 
 def uses_cuml(estimator: Any) -> bool:
     """Whether the estimator asks for cuML, which must then be usable. Only a fit needs to ask."""
-    if check_option("engine", estimator.engine, ("native", "cuml")) == "native":
+    if check_option("engine", estimator.engine, ENGINES) == "native":
         return False
     require_cuml(resolve_device(estimator.device))
     return True

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuforest.budget import require_memory, within_budget
 from gpuforest.device import Array, Device
 from gpuforest.estimators.cascade_parameters import CascadeParameters
 from gpuforest.estimators.checks import check_integer, check_option, check_share, check_sizes
@@ -12,9 +13,8 @@ from gpuforest.estimators.engines import uses_cuml
 from gpuforest.estimators.scene_classifier import SceneClassifier, Survey, Training
 from gpuforest.io.canvas import gather_canvas, gather_patches, tile_canvas
 from gpuforest.io.tiles import TileReader, Window
-from gpuforest.kernels.cpu import spans
 from gpuforest.stages.cuml_pca import CumlMoments
-from gpuforest.stages.oversampling import Synthetic, oversample
+from gpuforest.stages.oversampling import Synthetic, growth_quotas, oversample
 from gpuforest.stages.paper import PaperModel, ScanPlan, fit_paper_model
 from gpuforest.stages.reduction import principal_components
 from gpuforest.trees.bags import Samples
@@ -152,6 +152,8 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
         samples = Samples.real(device.put(training.codes), training.n_classes)
         with progress.stage("PCA"):
             projection = device.put(principal_components(training.survey.moments, self.n_components))
+            needed = self._least_bytes(training, projection.n_components, patch_size)
+            require_memory(needed, f"a fit on {len(rows):,} labelled pixels", device)
             reach = _reach(scanning.window_sizes) + patch_size // 2
             patches = gather_patches(reader, rows, cols, projection, patch_size, reach)
             bins = fit_bins(patches.reshape(-1, projection.n_components), device)
@@ -175,6 +177,19 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
         self.n_levels_ = len(model.cascade.levels)
         self.validation_scores_ = model.cascade.scores
         return model
+
+    def _least_bytes(self, training: Training, n_components: int, patch_size: int) -> int:
+        """What the largest stage must hold at once. Trees come on top: their size cannot be foreseen."""
+        n_real = n_samples = len(training.codes)
+        if self.oversampler:
+            n_samples += int(
+                growth_quotas(np.bincount(training.codes), self.mu, self.minority_threshold).sum()
+            )
+        n_scanned = 2 * len(self._window_sizes()) * training.n_classes
+        patches = n_real * patch_size**2 * n_components * 5  # float32, and whether each is finite
+        scanning = n_samples * (n_components + 8 * n_scanned)
+        cascade = n_samples * self._cascade_bytes_per_row(n_components + n_scanned, training.n_classes)
+        return max(patches, scanning, cascade)
 
     def _on_stride(self, training: Training) -> Array | None:
         """Which pixels' windows are learned from. A class that the stride would miss keeps all of its own."""
@@ -206,10 +221,11 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
         canvas, valid = tile_canvas(reader, tile, model.projection, model.bins, _reach(model.window_sizes))
         scores = device.xp.empty((len(canvas.centres), n_classes), np.float32)
         bytes_per_pixel = 4 * model.projection.n_components + n_classes * (64 + 24 * len(model.window_sizes))
-        for start, stop in spans(len(scores), max(device.budget() // bytes_per_pixel, 1)):
-            scores[start:stop] = model.class_vectors(
-                canvas._replace(centres=canvas.centres[start:stop]), device
-            )
+
+        def score(pixels: slice) -> None:
+            scores[pixels] = model.class_vectors(canvas._replace(centres=canvas.centres[pixels]), device)
+
+        within_budget(score, len(scores), bytes_per_pixel, device)
         return valid, scores
 
 

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuforest.io.container import can_store, read_container, write_container
 from gpuforest.io.paths import PathLike
+from gpuforest.units.classifier import foreign_classifiers
 
 # What a model file may hold. The names on the left, and the types' field names, are part of the format:
 # a class may move or be renamed, but its name here stays, and a new field needs a default.
@@ -36,12 +37,14 @@ TYPES = {
     "forest unit": "gpuforest.units.forest:ForestModel",
     "grown forest": "gpuforest.trees.forests:Grown",
     "legend": "gpuforest.scene:Legend",
+    "mean of folds": "gpuforest.units.classifier:MeanModel",
     "paper model": "gpuforest.stages.paper:PaperModel",
     "projection": "gpuforest.stages.reduction:Projection",
     "rotated tree": "gpuforest.stages.rotation:RotatedTree",
     "rotation forest": "gpuforest.stages.rotation:RotationForest",
     "row scanner": "gpuforest.stages.row_scanning:RowScanner",
     "scanner": "gpuforest.stages.scanning:Scanner",
+    "xgboost unit": "gpuforest.units.xgboost:XGBoostModel",
 }
 
 # These belong to the machine and the run, not to the model.
@@ -61,6 +64,7 @@ def save(estimator: Any, path: PathLike) -> None:
     names = [name for name, place in ESTIMATORS.items() if place == f"{kind.__module__}:{kind.__qualname__}"]
     if not names:
         raise ValueError(f"a model file cannot hold a {kind.__qualname__}, only {', '.join(ESTIMATORS)}")
+    _refuse_foreign_units(estimator.model_)
     parameters = {}
     for name, value in estimator.get_params(deep=False).items():
         if not can_store(value, TYPES):
@@ -74,6 +78,16 @@ def save(estimator: Any, path: PathLike) -> None:
         if name.endswith("_") and name not in NOT_STORED
     }
     write_container(path, SavedEstimator(names[0], parameters, attributes), TYPES)
+
+
+def _refuse_foreign_units(model: Any) -> None:
+    levels = model.cascade.levels if hasattr(model, "cascade") else ()
+    models = [copy for level in levels for kind in level.models for copy in kind]
+    if names := sorted({type(classifier).__name__ for classifier in foreign_classifiers(models)}):
+        raise ValueError(
+            f"the unit {' and the unit '.join(names)} cannot be saved without pickle: a model file holds "
+            "'random', 'completely_random' and XGBoost units. Use pickle for a file that only you will open"
+        )
 
 
 def load(path: PathLike, *, device: str = "auto") -> Any:

@@ -1,5 +1,6 @@
 """What the scene classifiers share: checks, a survey of the cube, and mapping tile by tile."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from math import prod
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from gpuforest.budget import in_halving_batches, require_memory
 from gpuforest.device import Array, Device, is_cupy, like, to_host
 from gpuforest.estimators.bands import brightness, check_value_scale, matching_bands
 from gpuforest.estimators.base import DeviceEstimator
@@ -87,6 +89,9 @@ class SceneClassifier(DeviceEstimator):
         device = self._resolve_device()
         progress = Progress(device, self.verbose)
         with device.use():
+            n_pixels = math.prod(tiles(values.shape)[0].shape)
+            needed = Moments.scratch_bytes(n_pixels, values.shape[2])
+            require_memory(needed, f"the PCA of a cube of shape {tuple(values.shape)}", device)
             reader = TileReader(values, device)
             survey = self._new_survey()
             rows, cols = _survey_scene(reader, survey, label_map, progress)
@@ -127,7 +132,6 @@ class SceneClassifier(DeviceEstimator):
         """The map one window at a time, on the device. Any windows give the same values as the whole."""
         values = self._cube_to_map(cube, check_scale)
         device = self._resolve_device()
-        xp = device.xp
         windows = tiles(values.shape, self._tile_size(device)) if windows is None else list(windows)
         whole = sum(prod(window.shape) for window in windows) >= prod(values.shape[:2])
         with device.use():
@@ -136,14 +140,26 @@ class SceneClassifier(DeviceEstimator):
         with Progress(device, self.verbose).stage("mapping", len(windows)) as advance:
             for window in windows:
                 with device.use():
-                    valid, scores = self._score_tile(model, reader, window, probabilities)
-                    classes, layers = xp.zeros(window.shape, ids.dtype), None
-                    classes[valid] = ids[scores.argmax(axis=1)]
-                    if probabilities:
-                        layers = xp.zeros((*window.shape, len(ids)), np.float32)
-                        layers[valid] = scores
-                yield MappedTile(window, classes, layers)
+                    tile = self._map_tile(model, ids, reader, window, probabilities)
+                yield tile
                 advance()
+
+    def _map_tile(
+        self, model: Any, ids: Array, reader: TileReader, window: Window, probabilities: bool
+    ) -> MappedTile:
+        xp = reader.device.xp
+        classes = xp.zeros(window.shape, ids.dtype)
+        layers = xp.zeros((*window.shape, len(ids)), np.float32) if probabilities else None
+
+        def map_rows(rows: slice) -> None:
+            part = window._replace(top=window.top + rows.start, bottom=window.top + rows.stop)
+            valid, scores = self._score_tile(model, reader, part, probabilities)
+            classes[rows][valid] = ids[scores.argmax(axis=1)]
+            if layers is not None:
+                layers[rows][valid] = scores
+
+        in_halving_batches(map_rows, len(classes), len(classes))
+        return MappedTile(window, classes, layers)
 
     def _cube_to_map(self, cube: Cube | Scene, check_scale: bool) -> Cube:
         check_is_fitted(self)

@@ -9,10 +9,10 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
+from gpuforest.budget import require_memory, within_budget
 from gpuforest.device import Array, Device, is_cupy, like, to_host
 from gpuforest.estimators.base import DeviceEstimator
 from gpuforest.estimators.checks import check_option, check_table_for_trees, encode_labels, integer_seed
-from gpuforest.kernels.cpu import spans
 from gpuforest.trees.bags import Samples
 
 
@@ -29,6 +29,10 @@ class TableClassifier(ClassifierMixin, DeviceEstimator):
         """float32 class probabilities. Unless `exact`, only each row's likeliest class has to be right."""
         raise NotImplementedError
 
+    def _bytes_per_row(self, n_features: int) -> int:
+        """What a fit must hold for each row beside its values: its bins, class and place in a bag."""
+        return n_features + 32
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a (rows, features) table, which may hold NaN, and a label for each row."""
         device = self._resolve_device()
@@ -37,6 +41,10 @@ class TableClassifier(ClassifierMixin, DeviceEstimator):
         self.n_classes_ = len(self.classes_)
         weights = self._weights(codes, sample_weight)
         with device.use():
+            n_rows, n_features = table.shape
+            upload = 0 if is_cupy(table) else table.nbytes
+            needed = upload + n_rows * self._bytes_per_row(n_features)
+            require_memory(needed, f"a fit on {n_rows:,} rows of {n_features:,} features", device)
             samples = Samples.real(device.put(codes), self.n_classes_, device.put(weights))
             self._keep(self._fit(device.put(table), samples, integer_seed(self.random_state), device), device)
         return self
@@ -68,11 +76,12 @@ class TableClassifier(ClassifierMixin, DeviceEstimator):
         device = self._resolve_device()
         with device.use():
             model = self._model_on(device)
-            step = max(device.budget() // (16 * table.shape[1] + 64 * self.n_classes_), 1)
-            parts = []
-            for start, stop in spans(len(table), step):
-                part = self._score_rows(model, device.put(table[start:stop]), device, exact)
-                parts.append(part if is_cupy(X) else to_host(part))
+
+            def score(rows: slice) -> Array:
+                part = self._score_rows(model, device.put(table[rows]), device, exact)
+                return part if is_cupy(X) else to_host(part)
+
+            parts = within_budget(score, len(table), 16 * table.shape[1] + 64 * self.n_classes_, device)
             return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _weights(self, codes: np.ndarray, sample_weight: Any) -> np.ndarray | None:

@@ -12,7 +12,7 @@ from gpuforest.stages.reduction import Projection
 
 TILE = 512
 _STRIP_VALUES = {"cpu": 1 << 23, "gpu": 1 << 25}
-_RESIDENT_VALUES = 1 << 26  # a scene up to this size goes to a GPU whole, and once
+_RESIDENT_VALUES = 1 << 26  # a scene up to this size goes to a GPU whole, and once, if there is room
 
 
 class Window(NamedTuple):
@@ -68,7 +68,8 @@ class TileReader:
     def __init__(self, cube: Cube, device: Device, whole: bool = True) -> None:
         self.shape = tuple(cube.shape)
         self.device = device
-        resident = whole and device.is_gpu and int(np.prod(self.shape)) <= _RESIDENT_VALUES
+        size = int(np.prod(self.shape))
+        resident = whole and device.is_gpu and size <= min(_RESIDENT_VALUES, device.budget() // 16)
         self._cube = self._on_device(cube[:, :]) if resident else cube
 
     def strips(self, window: Window) -> Iterator[tuple[Window, Array]]:

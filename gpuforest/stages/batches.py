@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from gpuforest.budget import in_halving_batches
 from gpuforest.device import Device
 from gpuforest.kernels.cpu import in_parallel, spans
 
@@ -18,9 +19,10 @@ _GPU_BATCH_BYTES = 1 << 30  # fills any card; more would only swell the memory p
 def in_batches(work: Callable[[slice], R], n_rows: int, bytes_per_row: int, device: Device) -> list[R]:
     """`work` of each batch of rows, in order. `bytes_per_row` is the scratch memory that it takes."""
     size = min(device.budget(), _GPU_BATCH_BYTES if device.is_gpu else _CPU_BATCH_BYTES)
-    batches = [slice(*span) for span in spans(n_rows, max(size // max(bytes_per_row, 1), 1))]
+    step = max(size // max(bytes_per_row, 1), 1)
     if device.is_gpu:
-        return [work(batch) for batch in batches]
+        return in_halving_batches(work, n_rows, step)
+    batches = [slice(*span) for span in spans(n_rows, step)]
     with _libraries().limit(limits=1, user_api="blas"):  # the threads are ours, so n_jobs holds
         return in_parallel(work, batches, device.n_threads)
 

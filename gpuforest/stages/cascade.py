@@ -1,13 +1,14 @@
 """The cascade: levels of units, each fed the input and what the levels before it made of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
 import numpy as np
 
-from gpuforest.device import Array, Device, array_module
+from gpuforest.budget import bytes_in
+from gpuforest.device import Array, Device, array_module, is_cupy, to_host
 from gpuforest.progress import Progress
 from gpuforest.trees.bags import Samples
 from gpuforest.trees.bins import Bins, fit_bins
@@ -15,6 +16,8 @@ from gpuforest.trees.forests import derive_seeds
 from gpuforest.units.base import Model, Table, Trained, Unit
 
 Vectors = list[list[Array]]  # a level's class vectors, by kind of unit and then by copy
+
+_SHARE_FOR_MODELS = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,11 @@ class Cascade:
             history.add(vectors)
         return _overall(vectors)
 
+    def placed(self, device: Device) -> "Cascade":
+        """This cascade on `device`, but for the models that would crowd it."""
+        levels = [Level(device.put(level.bins), level.models) for level in self.levels]
+        return replace(self, levels=tuple(_settled(levels, device)))
+
 
 def fit_cascade(
     table: Table, samples: Samples, plan: CascadePlan, seed: int, device: Device, progress: Progress
@@ -68,10 +76,27 @@ def fit_cascade(
         if plan.early_stopping and levels and scores[-1] <= scores[-2]:
             break
         levels.append(Level(bins, tuple(tuple(copy.model for copy in kind) for kind in trained)))
+        history.add([[copy.held_out for copy in kind] for kind in trained])
+        del trained, fed
+        levels = _settled(levels, device)
         if plan.early_stopping and scores[-1] == 1:
             break
-        history.add([[copy.held_out for copy in kind] for kind in trained])
     return Cascade(tuple(levels), plan.enhanced, tuple(scores))
+
+
+def _settled(levels: list[Level], device: Device) -> list[Level]:
+    """The first levels' models on the device, up to a share of its room, and the others on the host.
+
+    A model on the host goes up for as long as it takes to vote.
+    """
+    if not device.is_gpu:
+        return [to_host(level) for level in levels]
+    allowed = (device.room() + bytes_in(tuple(levels), is_cupy)) * _SHARE_FOR_MODELS
+    fits = np.cumsum([bytes_in(level) for level in levels]) <= allowed
+    return [
+        Level(level.bins, device.put(level.models) if stays else to_host(level.models))
+        for level, stays in zip(levels, fits, strict=True)
+    ]
 
 
 class _History:

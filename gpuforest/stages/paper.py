@@ -93,6 +93,7 @@ def fit_paper_model(
             )
             vector_bins = fit_bins(vectors, device)
             table = table.beside(Table(vector_bins.encode(vectors, device), vector_bins.positions))
+            del vectors
     cascade = fit_cascade(table, with_children(samples), cascading, cascade_seed, device, progress)
     return PaperModel(projection, bins, scanning.window_sizes, scanner, vector_bins, cascade)
 

@@ -27,6 +27,11 @@ class Moments:
         self._scatter: Array = 0.0
         self._precision = _DOUBLE_PRECISION
 
+    @staticmethod
+    def scratch_bytes(n_pixels: int, n_bands: int) -> int:
+        """The least that `add` takes on a GPU. Its batches are fixed, so that sums always round alike."""
+        return 8 * (min(n_pixels * n_bands, _VALUES_PER_BATCH["gpu"]) + 3 * n_bands**2)
+
     def add(self, pixels: Array) -> "Moments":
         """Take in (n, bands) pixels of any real dtype. A row with a non-finite value takes no part."""
         if pixels.dtype.kind == "f":

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpuforest.budget import within_budget
 from gpuforest.device import Array, Device, array_module
-from gpuforest.kernels.cpu import spans
 from gpuforest.stages.scanning import grow_grain
 from gpuforest.trees.bags import Bags, Samples
 from gpuforest.trees.bins import Bins, fit_bins
@@ -34,9 +34,12 @@ class RowScanner:
     def transform(self, table: Array, device: Device) -> Array:
         """float32 class vectors for each row: by grain, then by forest, then by window."""
         out = device.xp.empty((len(table), self.width(table.shape[1])), np.float32)
-        for start, stop in spans(len(table), max(device.budget() // (32 * out.shape[1]), 1)):
-            rows = _encode(self.bins, table[start:stop], device)
-            out[start:stop] = device.xp.concatenate(list(self._vectors(rows, device)), axis=1)
+
+        def scan(batch: slice) -> None:
+            rows = _encode(self.bins, table[batch], device)
+            out[batch] = device.xp.concatenate(list(self._vectors(rows, device)), axis=1)
+
+        within_budget(scan, len(table), 32 * out.shape[1], device)
         return out
 
     def _vectors(self, rows: Array, device: Device) -> Iterator[Array]:

@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 
 from gpuforest import datasets
+from gpuforest.estimators.checks import check_option
+from gpuforest.estimators.engines import ENGINES
 from gpuforest.scene import Scene
 from gpuforest.study.methods import PAPER_TREES
 from gpuforest.study.plan import (
@@ -57,6 +59,8 @@ def compare(
     n_components : by default 60
     seeds : how many, by default 3, or a list of them
     device : by default "auto"
+    engine : "cuml" gives the runs on a GPU cuML's PCA and random forests; by default "native"
+    memory_limit : GPU memory for each run to stay within
     block_size, buffer : for spatial splits, as in `splits.block_split`
     n_trees : trees in each ensemble, by default 500. The deep forests' counts scale in proportion.
     paper : take the paper's grid for the axes not given, and add its sweep over components
@@ -84,6 +88,8 @@ def make_plan(
     n_components: Any = None,
     seeds: Any = 3,
     device: Any = "auto",
+    engine: str = "native",
+    memory_limit: int | str | None = None,
     block_size: int | None = None,
     buffer: int = 0,
     n_trees: int = PAPER_TREES,
@@ -91,7 +97,8 @@ def make_plan(
     ablation: bool = False,
 ) -> Plan:
     check_count("n_trees", n_trees, 1)
-    plan = Plan(seed_list(seeds), as_list("device", device), n_trees)
+    check_option("engine", engine, ENGINES)
+    plan = Plan(seed_list(seeds), as_list("device", device), n_trees, engine, memory_limit)
     if split is None:
         split = ["random"] if per_class is None else ["count"] if train_sizes is None else ["random", "count"]
     protocols = plan.protocols(

@@ -1,7 +1,7 @@
 """The classifiers and oversamplers that a study can name, with the paper's settings."""
 
-import json
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -13,6 +13,7 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from gpuforest.device import resolve_device
 from gpuforest.estimators.context import ContextForest
 from gpuforest.estimators.forests import RandomForestClassifier
 from gpuforest.estimators.paper import ADAEsGcForest
@@ -20,6 +21,7 @@ from gpuforest.estimators.rotation import RotationForestClassifier
 from gpuforest.estimators.samplers import ADASYN, SMOTE
 from gpuforest.estimators.scene_classifier import SceneClassifier
 from gpuforest.stages.oversampling import growth_quotas
+from gpuforest.units import xgboost
 from gpuforest.validation.metrics import location_baseline
 
 PAPER_TREES = 500
@@ -35,10 +37,16 @@ class Setup(NamedTuple):
     device: str
     n_jobs: int
     n_trees: int
+    engine: str = "native"
+    memory_limit: int | str | None = None
 
     @property
     def common(self) -> dict[str, Any]:
         return {"random_state": self.seed, "device": self.device, "n_jobs": self.n_jobs}
+
+    def limited(self) -> AbstractContextManager[None]:
+        """Holds every step of a run, whoever wrote it, to the memory limit."""
+        return resolve_device(self.device, self.n_jobs, self.memory_limit).use()
 
 
 @dataclass(frozen=True)
@@ -69,8 +77,12 @@ class LocationBaseline(BaseEstimator):
         return location_baseline(self.labels_)
 
 
-def _forest(setup: Setup, kind: type = RandomForestClassifier, **changes: Any) -> Any:
-    return kind(n_estimators=setup.n_trees, **setup.common, **changes)
+def _forest(setup: Setup, **changes: Any) -> Any:
+    return RandomForestClassifier(setup.n_trees, engine=setup.engine, **setup.common, **changes)
+
+
+def _rotation_forest(setup: Setup) -> Any:
+    return RotationForestClassifier(n_estimators=setup.n_trees, **setup.common)
 
 
 def _adaboost(setup: Setup) -> Any:
@@ -93,7 +105,7 @@ def _svm(setup: Setup) -> Any:
 def _deep_forest(setup: Setup, **changes: Any) -> Any:
     oversampler = None if setup.oversampler == "none" else setup.oversampler
     model = ADAEsGcForest(n_components=setup.n_components, oversampler=oversampler, **setup.common, **changes)
-    return _with_trees_scaled(model, setup)
+    return _with_trees_scaled(model.set_params(engine=setup.engine), setup)
 
 
 def _context(setup: Setup) -> Any:
@@ -121,7 +133,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 }
 METHODS = {
     "rf": Method(_forest),
-    "rotation": Method(partial(_forest, kind=RotationForestClassifier)),
+    "rotation": Method(_rotation_forest),
     "bagging": Method(partial(_forest, max_features=None)),
     "adaboost": Method(_adaboost, cpu_only=True),
     "xgboost": Method(_xgboost, needs_codes=True, package="xgboost"),
@@ -193,5 +205,5 @@ def _seeded_copy(setup: Setup, estimator: Any) -> Any:
 def device_used(model: Any) -> str:
     """Where `model` was really trained: XGBoost falls back to the CPU without a word."""
     if hasattr(model, "get_booster"):
-        return str(json.loads(model.get_booster().save_config())["learner"]["generic_param"]["device"])
+        return xgboost.device_used(model)
     return str(getattr(model, "device_", "cpu"))

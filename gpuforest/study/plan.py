@@ -67,6 +67,8 @@ class Plan:
     seeds: list[int]
     devices: list[str]
     n_trees: int = PAPER_TREES
+    engine: str = "native"
+    memory_limit: int | str | None = None
     methods: dict[str, Method] = field(default_factory=dict)
     oversamplers: dict[str, Oversampler] = field(default_factory=dict)
     own_splits: dict[str, splits.Split] = field(default_factory=dict)

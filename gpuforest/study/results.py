@@ -18,7 +18,16 @@ METRICS = ("overall_accuracy", "average_accuracy", "kappa", "precision", "recall
 NEAR = 4  # the reach of the paper's smallest window
 _COLUMNS = (
     *("method", "oversampler", "split", "train_size", "n_per_class", "block_size", "buffer", "n_components"),
-    *("seed", "device", *METRICS, "tte_seconds", "features_seconds", "oversampling_seconds", "fit_seconds"),
+    *(
+        "seed",
+        "device",
+        "engine",
+        *METRICS,
+        "tte_seconds",
+        "features_seconds",
+        "oversampling_seconds",
+        "fit_seconds",
+    ),
     *("predict_seconds", "n_levels", "device_used", "n_jobs", "n_trees", "n_train", "n_test", "parameters"),
     "error",
 )
@@ -39,9 +48,12 @@ class Study:
     _rows: dict[Run, dict[str, Any]] = field(default_factory=dict)
 
     def setup(self, run: Run) -> Setup:
-        return Setup(
+        setup = Setup(
             run.oversampler, run.n_components, run.seed, run.device, self.machine.n_threads, self.plan.n_trees
         )
+        if run.device == "cpu":
+            return setup
+        return setup._replace(engine=self.plan.engine, memory_limit=self.plan.memory_limit)
 
     def truth(self, run: Run) -> np.ndarray:
         """The labels of the run's test pixels."""
@@ -80,6 +92,7 @@ class Study:
     def _row(self, run: Run) -> dict[str, Any]:
         train, test = self.splits[run.protocol, run.seed]
         row = _settings(run) | {
+            "engine": self.setup(run).engine,
             "n_jobs": self.machine.n_threads,
             "n_trees": self.plan.n_trees,
             "n_train": np.count_nonzero(train),

@@ -88,10 +88,11 @@ def _spectra(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
 
 def _inspect_machine(plan: Plan, n_jobs: int | None, client: Any) -> steps.Machine:
     used: list[tuple[str, Any]] = [*plan.methods.items(), *plan.oversamplers.items()]
-    arguments = ["cpu", *plan.devices], n_jobs, {part.package: name for name, part in used if part.package}
+    packages = {part.package: name for name, part in used if part.package}
+    arguments = ["cpu", *plan.devices], n_jobs, packages, plan.engine, plan.memory_limit
     if client is None:
         return steps.inspect_machine(*arguments)
-    steps.inspect_machine([], n_jobs, arguments[2])  # estimators are built here too, to tell runs apart
+    steps.inspect_machine([], n_jobs, packages)  # estimators are built here too, to tell runs apart
     return client.submit(steps.inspect_machine, *arguments, pure=False).result()
 
 
@@ -151,20 +152,24 @@ def _wire(
         return send(study.splits[protocol, seed].train)
 
     @cache
-    def features(n_components: int | None, device: str) -> Any:
-        return call(steps.make_features, cube, valid, n_components, device, study.machine.n_threads)
+    def shared_features(setup: Setup) -> Any:
+        return call(steps.make_features, cube, valid, setup)
+
+    def features(setup: Setup) -> Any:
+        return shared_features(setup._replace(oversampler="none", seed=0))
 
     @lru_cache(len({(run.oversampler, run.n_components, run.device) for run in study.runs}))
     def samples(protocol: Protocol, setup: Setup) -> Any:
-        table, labels = features(setup.n_components, setup.device), train(protocol, setup.seed)
+        table, labels = features(setup), train(protocol, setup.seed)
         return call(steps.make_samples, table, labels, plan.oversamplers[setup.oversampler], setup)
 
     def start(run: Run) -> Any:
         method, setup = plan.methods[run.method], study.setup(run)
         if method.takes == "scene":
             return call(steps.map_scene, cube, train(run.protocol, run.seed), run.method, method, setup)
-        table = features(run.n_components, run.device)
-        return call(steps.map_pixels, table, samples(run.protocol, setup), run.method, method, setup)
+        return call(
+            steps.map_pixels, features(setup), samples(run.protocol, setup), run.method, method, setup
+        )
 
     return start
 

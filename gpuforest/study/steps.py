@@ -13,6 +13,7 @@ from gpuforest import __version__
 from gpuforest.device import resolve_device
 from gpuforest.estimators.pca import PCA
 from gpuforest.study.methods import METHODS, Method, Oversampler, Setup, device_used
+from gpuforest.units.cuml import require_cuml
 
 _DISTRIBUTIONS = {"xgboost": "xgboost", "imblearn": "imbalanced-learn"}
 _warmed_up: set[tuple[str, str]] = set()
@@ -48,34 +49,44 @@ class Mapped:
     facts: dict[str, Any] = field(default_factory=dict)
 
 
-def inspect_machine(devices: list[str], n_jobs: int | None, packages: dict[str, str]) -> Machine:
+def inspect_machine(
+    devices: list[str],
+    n_jobs: int | None,
+    packages: dict[str, str],
+    engine: str = "native",
+    memory_limit: int | str | None = None,
+) -> Machine:
     """Fails, before anything runs, if a device or one of `packages` (each with what needs it) is missing."""
     if missing := [package for package in packages if find_spec(package) is None]:
         raise ImportError(
             f"{' and '.join(f'{packages[name]} needs {_DISTRIBUTIONS[name]}' for name in missing)}: "
             f"pip install {' '.join(_DISTRIBUTIONS[name] for name in missing)}"
         )
+    found = {name: resolve_device(name, memory_limit=memory_limit) for name in devices}
+    if engine == "cuml":
+        require_cuml(max(found.values(), key=lambda device: device.is_gpu))
     return Machine(
-        {name: resolve_device(name).name for name in devices},
+        {name: device.name for name, device in found.items()},
         resolve_device("cpu", n_jobs).n_threads,
         (f"gpuforest {__version__}", *(f"{name} {version(name)}" for name in ("numpy", "scikit-learn"))),
     )
 
 
-def make_features(
-    cube: np.ndarray, has_data: np.ndarray, n_components: int | None, device: str, n_jobs: int
-) -> Features:
-    """Whitened principal components, or standardised bands if `n_components` is None."""
+def make_features(cube: np.ndarray, has_data: np.ndarray, setup: Setup) -> Features:
+    """Whitened principal components, or standardised bands if `setup.n_components` is None."""
     start = perf_counter()
     spectra = cube[has_data]
-    if n_components is None:
+    if setup.n_components is None:
         table = spectra.astype(np.float32, copy=False)
         table -= table.mean(axis=0, dtype=np.float64)
         spread = table.std(axis=0, dtype=np.float64)
         table /= np.where(spread > 0, spread, 1)
     else:
-        pca = PCA(n_components, whiten=True, device=device, n_jobs=n_jobs)
-        table = pca.fit_transform(spectra).astype(np.float32, copy=False)
+        pca = PCA(
+            setup.n_components, whiten=True, engine=setup.engine, device=setup.device, n_jobs=setup.n_jobs
+        )
+        with setup.limited():
+            table = pca.fit_transform(spectra).astype(np.float32, copy=False)
     return Features(table, has_data, perf_counter() - start)
 
 
@@ -85,7 +96,8 @@ def make_samples(features: Features, train: np.ndarray, oversampler: Oversampler
     if (sampler := oversampler.build(setup)) is None:
         return Samples(table, labels, 0.0)
     start = perf_counter()
-    table, labels = sampler.fit_resample(table, labels)
+    with setup.limited():
+        table, labels = sampler.fit_resample(table, labels)
     return Samples(table, labels, perf_counter() - start)
 
 
@@ -94,9 +106,9 @@ def map_pixels(features: Features, samples: Samples, name: str, method: Method, 
     classes, codes = np.unique(samples.labels, return_inverse=True)
     # Copies, because other runs share these tables and a user's classifier may work in place.
     table, pixels = (t if name in METHODS else t.copy() for t in (samples.table, features.table))
-    predicted, facts = _fit_and_predict(
-        method.build(setup), table, codes if method.needs_codes else samples.labels, pixels
-    )
+    labels = codes if method.needs_codes else samples.labels
+    with setup.limited():
+        predicted, facts = _fit_and_predict(method.build(setup), table, labels, pixels)
     class_map = np.zeros(features.has_data.shape, classes.dtype)
     class_map[features.has_data] = classes[predicted] if method.needs_codes else np.ravel(predicted)
     facts["tte_seconds"] += features.seconds + samples.seconds
@@ -107,7 +119,8 @@ def map_pixels(features: Features, samples: Samples, name: str, method: Method, 
 
 def map_scene(cube: np.ndarray, train: np.ndarray, name: str, method: Method, setup: Setup) -> Mapped:
     _warm_up(name, setup)
-    return Mapped(*_fit_and_predict(method.build(setup), cube, train, cube))
+    with setup.limited():
+        return Mapped(*_fit_and_predict(method.build(setup), cube, train, cube))
 
 
 def _fit_and_predict(model: Any, X: Any, y: np.ndarray, everything: Any) -> tuple[np.ndarray, dict[str, Any]]:

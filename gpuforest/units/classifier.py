@@ -1,6 +1,6 @@
 """Any classifier with scikit-learn's `fit` and `predict_proba`, as a cascade unit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -62,6 +62,15 @@ class ClassifierModel:
                 f"for {n_bad:,} of {len(vectors):,} rows"
             )
         return vectors
+
+
+def foreign_classifiers(models: Iterable[Model]) -> Iterator[Any]:
+    """The fitted classifiers in these models that are kept as Python objects."""
+    for model in models:
+        if isinstance(model, MeanModel):
+            yield from foreign_classifiers(model.parts)
+        elif isinstance(model, ClassifierModel):
+            yield model.classifier
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,8 @@ from gpuforest.units.forest import ForestModel
 def require_cuml(device: Device) -> None:
     if find_spec("cuml") is None:
         raise ImportError(
-            "engine='cuml' needs cuML, which is not installed: pip install 'cuml-cu13>=26.10' "
-            "(cuml-cu12 on CUDA 12), or use engine='native'"
+            "engine='cuml' needs cuML, which is not installed: pip install 'gpuforest[rapids]' "
+            "(on CUDA 12, pip install cuml-cu12), or use engine='native'"
         )
     if not device.is_gpu:
         raise RuntimeError(f"engine='cuml' trains on a GPU only: {gpu_problem() or 'device is cpu'}")

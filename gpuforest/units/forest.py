@@ -16,7 +16,7 @@ class ForestModel:
     forest: Forest
 
     def class_vectors(self, table: Table, device: Device) -> Array:
-        return class_vectors(vote(self.forest, table_view(*table), device))
+        return class_vectors(vote(device.put(self.forest), table_view(*table), device))
 
 
 @dataclass(frozen=True)

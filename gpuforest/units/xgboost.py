@@ -19,7 +19,7 @@ from gpuforest.units.folds import Fold
 
 def import_xgboost() -> ModuleType:
     if find_spec("xgboost") is None:
-        raise ImportError("an XGBoost unit needs XGBoost, which is not installed: pip install 'xgboost>=3'")
+        raise ImportError("an XGBoost unit needs XGBoost, which is not installed: pip install xgboost")
     return import_module("xgboost")
 
 

@@ -8,11 +8,11 @@ from gpuforest.cli import demo, main
 
 
 def test_demo_with_few_trees(tmp_path, monkeypatch):
-    models = demo._models("cpu", 0)
+    models = demo._models("cpu", "native", None, 0)
     for model in models.values():
         counts = [name for name in model.get_params() if name.endswith(("_trees", "_estimators"))]
         model.set_params(**dict.fromkeys(counts, 5))
-    monkeypatch.setattr(demo, "_models", lambda device, seed: models)
+    monkeypatch.setattr(demo, "_models", lambda *settings: models)
     result = CliRunner().invoke(main, ["demo", "--out", str(tmp_path / "new"), "--device", "cpu"])
     assert result.exit_code == 0, result.output
     scores = dict(re.findall(r"^(\S.*?)  +(\d+\.\d\d) ", result.stdout, re.MULTILINE))

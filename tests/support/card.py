@@ -18,6 +18,7 @@ class Card:
     n_devices: int = 1
 
     current_device: int = 0
+    pool_limit: int = 0  # none
     live_bytes: int = 0
     peak_bytes: int = 0
     launches: Counter = field(default_factory=Counter)  # of our kernels, by name
@@ -38,8 +39,8 @@ class Card:
     def allocate(self, owner):
         """Charge for a NumPy array's memory for as long as it lives."""
         size = -(-owner.nbytes // _GRANULE) * _GRANULE
-        if self.live_bytes + size > self.total_bytes:
-            raise OutOfMemoryError(size, self.live_bytes)
+        if self.live_bytes + size > min(self.total_bytes, self.pool_limit or self.total_bytes):
+            raise OutOfMemoryError(size, self.live_bytes, self.pool_limit)
         self.live_bytes += size
         self.peak_bytes = max(self.peak_bytes, self.live_bytes)
         _device_of_memory[id(owner)] = self.current_device

@@ -161,7 +161,8 @@ POOL = SimpleNamespace(
     used_bytes=lambda: current().live_bytes,
     total_bytes=lambda: current().live_bytes,
     free_bytes=lambda: 0,
-    get_limit=lambda: 0,
+    get_limit=lambda: current().pool_limit,
+    set_limit=lambda size: setattr(current(), "pool_limit", size),
     free_all_blocks=lambda: None,
 )
 _STREAM = SimpleNamespace(ptr=0, synchronize=_synchronize)
