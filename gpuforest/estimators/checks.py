@@ -68,7 +68,7 @@ def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.n
 
 def _count_missing(y: Any) -> int:
     if hasattr(y, "isna"):  # pandas
-        return np.count_nonzero(y.isna())
+        return int(np.count_nonzero(y.isna()))
     if isinstance(y, np.ma.MaskedArray):
         return np.ma.count_masked(y)
     labels = np.asarray(to_host(y))

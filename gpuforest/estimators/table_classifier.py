@@ -90,7 +90,7 @@ class TableClassifier(ClassifierMixin, DeviceEstimator):
         weights = np.ones(len(codes))
         if sample_weight is not None:
             given = to_host(sample_weight)
-            given = weights * given if np.isscalar(given) else given
+            given = np.full(len(codes), given) if np.isscalar(given) else given
             weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
             if weights.shape != codes.shape:
                 raise ValueError(

@@ -41,6 +41,7 @@ class Table:
             r"\begin{table}[htbp]",
             r"\centering",
             rf"\caption{{{_for_latex(f'{self.title}. {self.note}')}}}",
+            r"\medskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),

@@ -103,6 +103,7 @@ def _svm(setup: Setup) -> Any:
 
 
 def _deep_forest(setup: Setup, **changes: Any) -> Any:
+    assert setup.n_components is not None
     oversampler = None if setup.oversampler == "none" else setup.oversampler
     model = ADAEsGcForest(n_components=setup.n_components, oversampler=oversampler, **setup.common, **changes)
     return _with_trees_scaled(model.set_params(engine=setup.engine), setup)

@@ -12,7 +12,7 @@ import numpy as np
 from gpuforest import __version__
 from gpuforest.device import resolve_device
 from gpuforest.estimators.pca import PCA
-from gpuforest.study.methods import METHODS, Method, Oversampler, Setup, device_used
+from gpuforest.study.methods import METHODS, OVERSAMPLERS, Method, Oversampler, Setup, device_used
 from gpuforest.units.cuml import require_cuml
 
 _DISTRIBUTIONS = {"xgboost": "xgboost", "imblearn": "imbalanced-learn"}
@@ -74,6 +74,8 @@ def inspect_machine(
 
 def make_features(cube: np.ndarray, has_data: np.ndarray, setup: Setup) -> Features:
     """Whitened principal components, or standardised bands if `setup.n_components` is None."""
+    if setup.n_components is not None:  # see _warm_up
+        PCA(2, engine=setup.engine, device=setup.device).fit_transform(_toy()[0][0].astype(cube.dtype))
     start = perf_counter()
     spectra = cube[has_data]
     if setup.n_components is None:
@@ -95,6 +97,9 @@ def make_samples(features: Features, train: np.ndarray, oversampler: Oversampler
     table, labels = features.table[labels != 0], labels[labels != 0]
     if (sampler := oversampler.build(setup)) is None:
         return Samples(table, labels, 0.0)
+    if setup.oversampler in OVERSAMPLERS and not oversampler.package:  # see _warm_up
+        cube, toy_labels = _toy()
+        oversampler.build(setup).fit_resample(cube.reshape(-1, 4), toy_labels.ravel())
     start = perf_counter()
     with setup.limited():
         table, labels = sampler.fit_resample(table, labels)
@@ -142,9 +147,14 @@ def _warm_up(name: str, setup: Setup) -> None:
     """Run a built-in method once on a toy, so that compiling is not charged to whichever row comes first."""
     if name not in METHODS or (name, setup.device) in _warmed_up:
         return
-    cube = np.random.default_rng(0).random((12, 12, 4), np.float32)
-    labels = 1 + (cube[..., 0] > 0.85).astype(np.uint8)
+    cube, labels = _toy()
     X, y = (cube, labels) if METHODS[name].takes == "scene" else (cube.reshape(-1, 4), labels.ravel() - 1)
     with warnings.catch_warnings(action="ignore"):
         METHODS[name].build(setup._replace(n_trees=10, oversampler="adasyn")).fit(X, y).predict(X)
     _warmed_up.add((name, setup.device))
+
+
+def _toy() -> tuple[np.ndarray, np.ndarray]:
+    """A small cube, and labels with a rare class."""
+    cube = np.random.default_rng(0).integers(100, size=(12, 12, 4)).astype(np.float32)
+    return cube, 1 + (cube[..., 0] > 85).astype(np.uint8)

@@ -14,13 +14,14 @@ from gpuforest.study.rows import Row, all_rows, group, reference, sweeps
 from gpuforest.validation.metrics import mcnemar
 
 _NOTHING = "–"
+_MOST_COLUMNS = 8
 _HEADLINE = {"overall_accuracy": "OA", "average_accuracy": "AA", "kappa": "Kappa"}
 _DETAIL = {"precision": "Precision", "f1": "Macro F1", "f_score": "F-score"}
 _PAIRED = ["Difference in OA", "Difference in AA", "p, t-test", "p, McNemar"]
 _PAIRED_NOTE = (
-    "Differences are in points, on the same splits. The paired t-test is on OA over seeds, and "
-    "McNemar's exact test on the first seed's test pixels. Both are two-sided. Splits overlap, neighbouring "
-    "pixels are alike and many rows are tested, so the p-values err on the small side."
+    "Differences are in points, on the splits that both rows have. The paired t-test is on OA over "
+    "seeds, and McNemar's exact test on the first seed's test pixels. Both are two-sided. Splits overlap, "
+    "neighbouring pixels are alike and many rows are tested, so the p-values err on the small side."
 )
 
 
@@ -68,7 +69,18 @@ def summary(protocol: Protocol, rows: list[Row]) -> Table:
     return Table(f"Accuracy (%): {protocol}", ["Method", *_HEADLINE.values(), "TTE (s)"], lines)
 
 
-def per_class(protocol: Protocol, rows: list[Row]) -> Table:
+def per_class(protocol: Protocol, rows: list[Row]) -> list[Table]:
+    """One table or, if that would be too wide for a page, one for each oversampler."""
+    title = f"Accuracy per class: {protocol}"
+    if len(rows) <= _MOST_COLUMNS:
+        return [_recalls(title, [row.label for row in rows], rows)]
+    return [
+        _recalls(f"{title}, oversampler {name}", [row.method for row in alike], alike)
+        for name, alike in group(rows, lambda row: row.first.oversampler).items()
+    ]
+
+
+def _recalls(title: str, header: list[str], rows: list[Row]) -> Table:
     study = rows[0].study
     recalls = [
         [
@@ -82,9 +94,9 @@ def per_class(protocol: Protocol, rows: list[Row]) -> Table:
         [study.class_name(value), *(_spread([seed.get(value, np.nan) for seed in row]) for row in recalls)]
         for value in sorted({value for row in recalls for seed in row for value in seed})
     ]
-    lines += [[title, *(_spread(row.values(name)) for row in rows)] for name, title in _HEADLINE.items()]
+    lines += [[short, *(_spread(row.values(name)) for row in rows)] for name, short in _HEADLINE.items()]
     note = "Recall (%): mean ± sample deviation over the seeds in which the class has test pixels."
-    return Table(f"Accuracy per class: {protocol}", ["Class", *(row.label for row in rows)], lines, note)
+    return Table(title, ["Class", *header], lines, note)
 
 
 def times(rows: list[Row]) -> Table:
@@ -127,10 +139,9 @@ def ablation(protocol: Protocol, rows: list[Row]) -> Table:
             for row in sorted(variants, key=lambda row: row is not base):
                 change = [_NOTHING] * len(_PAIRED) if row is base else _paired(row, base)
                 scores = [_spread(row.values(name)) for name in ("overall_accuracy", "average_accuracy")]
-                lines.append(
-                    [row.method, row.first.oversampler, *scores, _levels(row), _seconds(row), *change]
-                )
-    header = ["Method", "Oversampler", "OA", "AA", "Levels", "TTE (s)", *_PAIRED]
+                facts = _levels(row), _seconds(row), str(len(row.runs))
+                lines.append([row.method, row.first.oversampler, *scores, *facts, *change])
+    header = ["Method", "Oversampler", "OA", "AA", "Levels", "TTE (s)", "Seeds", *_PAIRED]
     return Table(f"Ablation: {protocol}", header, lines, f"Each row against the first. {_PAIRED_NOTE}", 2)
 
 
@@ -138,7 +149,7 @@ def components(study: Study) -> Table:
     """Accuracy and cascade levels by number of components. With no sweep, the levels of each deep forest."""
     rows = [row for sweep in sweeps(study) for row in sweep]
     rows = rows or [row for row in all_rows(study) if _levels(row) != _NOTHING and row.first.n_components]
-    header = ["Method", "Split", "Components", *_HEADLINE.values(), "TTE (s)", "Levels"]
+    header = ["Method", "Split", "Components", *_HEADLINE.values(), "TTE (s)", "Seeds", "Levels"]
     lines = [
         [
             row.label,
@@ -146,6 +157,7 @@ def components(study: Study) -> Table:
             str(row.first.n_components),
             *(_spread(row.values(name)) for name in _HEADLINE),
             _seconds(row),
+            str(len(row.runs)),
             _levels(row),
         ]
         for row in rows

@@ -40,7 +40,7 @@ def sections(study: Study) -> dict[str, list[Table | Chart]]:
             ),
             tables.significance(protocol, shown),
             tables.ablation(protocol, everything),
-            tables.per_class(protocol, shown),
+            *tables.per_class(protocol, shown),
             Chart(f"Maps, with overall accuracy: {protocol}", seed, partial(charts.maps, shown)),
             Chart(
                 f"Confusion matrix of {base.label}: {protocol}", seed, partial(charts.confusion_matrix, base)

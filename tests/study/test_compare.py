@@ -172,6 +172,15 @@ def test_tables_agree_with_the_frame(crop):
     assert float(p_value) == pytest.approx(ttest_rel(neighbours, bayes).pvalue, abs=0.001)
 
 
+def test_a_wide_table_of_classes_is_split_by_oversampler(crop):
+    methods = {str(k): KNeighborsClassifier(k) for k in range(1, 5)}
+    plan = make_plan(methods=methods, oversamplers=["smote", "none"], n_components=5, seeds=1)
+    study = runner.run_study(crop, plan, verbose=False)
+    smote, none = tables.per_class(study.runs[0].protocol, main_rows(study))
+    assert (smote.header, none.header) == (["Class", *methods], ["Class", *methods, "location"])
+    assert smote.rows[0][1] == f"{100 * study.scores[study.runs[0]].per_class_recall[0]:.2f}"
+
+
 def test_the_papers_grid():
     runs = make_plan(paper=True, seeds=2).runs
     assert len(runs) == 2 * (7 * 2 * 3 + 3 + 3)  # the grid, the sweep and the baseline
