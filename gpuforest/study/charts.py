@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from gpuforest.study import pictures, plot
 from gpuforest.study.rows import Row, group, reference
@@ -48,7 +49,11 @@ def per_classifier(rows: list[Row]) -> Figure:
     for ax in figure.axes:
         ax.set_xticks(range(len(methods)), map(plot.as_text, methods), rotation=40, ha="right")
         ax.set_xlim(-0.6, len(methods) - 0.4)
-    figure.axes[-1].set_yscale("log")
+    seconds = figure.axes[-1]
+    seconds.set_yscale("log")
+    seconds.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    seconds.yaxis.set_major_formatter("{x:g}")
+    seconds.minorticks_off()
     return figure
 
 
