@@ -20,7 +20,7 @@ from rasterio import MemoryFile
 from gpuforest.io.gdal import gdal_call, georeference
 from gpuforest.io.limits import check_shape
 from gpuforest.io.paths import listing
-from gpuforest.io.raster import Band, Raster, to_nanometres
+from gpuforest.io.raster import Band, Raster, tidy_name, to_nanometres
 from gpuforest.io.sources import RawSource
 from gpuforest.scene import Legend
 
@@ -180,7 +180,8 @@ def describe(header: Header, raster: Raster) -> Raster:
     )
     listed, unit = header.numbers("wavelength", count), header.fields.get("wavelength units", "")
     wavelengths = to_nanometres(listed, unit) if listed else raster.wavelengths
-    names = {k: _unescape(name) for k, name in enumerate(header.items("class names")) if name != _UNUSED}
+    typed = map(tidy_name, header.items("class names"))
+    names = {k: _unescape(name) for k, name in enumerate(typed) if name != _UNUSED}
     lookup = [int(item) for item in header.items("class lookup") if item.isdecimal()]
     colors = dict(enumerate(zip(lookup[0::3], lookup[1::3], lookup[2::3], strict=False)))
     return replace(

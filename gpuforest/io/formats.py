@@ -18,7 +18,7 @@ from gpuforest.io import envi, variables
 from gpuforest.io.gdal import gdal_call, georeference
 from gpuforest.io.limits import check_shape
 from gpuforest.io.paths import Location
-from gpuforest.io.raster import Band, Raster, to_nanometres
+from gpuforest.io.raster import Band, Raster, tidy_name, to_nanometres
 from gpuforest.io.sources import GdalSource, RawSource
 
 NAMES_TAG = "CLASS_NAMES"  # JSON, by id. GDAL's own category names live in a side file, which gets lost.
@@ -164,7 +164,7 @@ def _class_names(dataset: Any) -> dict[int, str]:
     with rasterio.MemoryFile(ext=".vrt") as copy:
         rasterio.shutil.copy(dataset, copy.name, driver="VRT")
         root = ElementTree.fromstring(copy.read().decode(errors="replace"))
-    return {value: item.text for value, item in enumerate(root.iter("Category")) if item.text}
+    return {value: tidy_name(item.text) for value, item in enumerate(root.iter("Category")) if item.text}
 
 
 def _class_colors(dataset: Any) -> dict[int, tuple[int, int, int]]:

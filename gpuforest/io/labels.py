@@ -93,14 +93,19 @@ def with_raster_labels(scene: Scene, raster: Raster) -> Scene:
     return replace(scene, labels=labels, legend=legend, polygons=None, label_counts=summary, files=files)
 
 
-def extent(shape: tuple[int, ...], grid: Raster | Scene) -> str:
+def bounds(shape: tuple[int, ...], grid: Raster | Scene) -> tuple[float, ...]:
+    """Left, bottom, right and top."""
     corners = np.array([[0, shape[1], 0, shape[1]], [0, 0, shape[0], shape[0]], [1, 1, 1, 1]])
     x, y = corners[:2] if grid.transform is None else np.reshape(grid.transform[:6], (2, 3)) @ corners
-    return describe_bounds((x.min(), y.min(), x.max(), y.max()), grid.crs)
+    return x.min(), y.min(), x.max(), y.max()
 
 
-def describe_bounds(bounds: Any, crs: Any) -> str:
-    left, bottom, right, top = bounds
+def extent(shape: tuple[int, ...], grid: Raster | Scene) -> str:
+    return describe_bounds(bounds(shape, grid), grid.crs)
+
+
+def describe_bounds(edges: Any, crs: Any) -> str:
+    left, bottom, right, top = edges
     return f"x {left:.8g} to {right:.8g}, y {bottom:.8g} to {top:.8g} ({crs_name(crs) or 'no CRS'})"
 
 

@@ -1,5 +1,6 @@
 """A raster file as its format describes it, before anything is made of that."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,11 @@ class Raster:
     transform: Any = None  # None where the file is not georeferenced
     class_names: dict[int, str] = field(default_factory=dict)
     class_colors: dict[int, tuple[int, int, int]] = field(default_factory=dict)
+
+
+def tidy_name(name: str) -> str:
+    """A class name as someone typed it, with one kind of space and one way of writing each accent."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def to_nanometres(values: Any, unit: str = "") -> np.ndarray | None:

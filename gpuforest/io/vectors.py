@@ -1,7 +1,6 @@
 """Polygons and points with classes, burnt onto a scene's grid."""
 
 import re
-import unicodedata
 import warnings
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -17,9 +16,10 @@ from rasterio.crs import CRS
 from rasterio.features import rasterize
 
 from gpuforest.io.gdal import gdal_call
-from gpuforest.io.labels import count_classes, describe_bounds, extent
+from gpuforest.io.labels import bounds, count_classes, describe_bounds, extent
 from gpuforest.io.limits import MAX_CLASS_ID, check_class_count
 from gpuforest.io.paths import Location, listing, natural_order
+from gpuforest.io.raster import tidy_name
 from gpuforest.scene import LabelCounts, Legend, Scene
 
 _SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
@@ -65,7 +65,7 @@ def read_layer(location: Location) -> Layer:
             about, _, shapes, columns = pyogrio.raw.read(
                 path, layer=name, force_2d=True, datetime_as_string=True
             )
-        geometries = shapely.from_wkb(shapes, on_invalid="fix")
+            geometries = shapely.from_wkb(shapes, on_invalid="fix")
     except (DataSourceError, DataLayerError, UnicodeError, shapely.errors.ShapelyError) as error:
         cause = str(error).partition("; It might help")[0]
         raise OSError(f"{path} cannot be read as polygons or points: {cause}") from error
@@ -169,7 +169,7 @@ def _class_value(value: Any) -> int | float | str | None:
     """A whole number however it was typed, text without stray spaces, or None for an empty cell."""
     if isinstance(value, float):
         return None if np.isnan(value) else int(value) if value.is_integer() else value
-    text = "" if value is None else " ".join(unicodedata.normalize("NFC", str(value)).split())
+    text = "" if value is None else tidy_name(str(value))
     number = re.fullmatch(r"(-?[0-9]{1,18})(\.0+)?", text)
     return int(number[1]) if number else text or None
 
@@ -195,7 +195,8 @@ def _order_of_names(layer: Layer, values: list[Any], classes: set[Any]) -> list[
 
 def _in_pixels(layer: Layer, scene: Scene) -> tuple[np.ndarray, list[str]]:
     """The geometries as (column, row), and a note of anything that had to be assumed."""
-    x, y = shapely.get_coordinates(layer.geometries).T
+    coordinates, feature_of = shapely.get_coordinates(layer.geometries, return_index=True)
+    x, y = coordinates.T
     crs, notes = layer.crs, []
     if crs and crs.is_geographic and (np.abs(y) > 90).any() and (np.abs(x) > 360).any():
         crs = None  # GeoJSON claims degrees whenever it names no CRS
@@ -207,12 +208,28 @@ def _in_pixels(layer: Layer, scene: Scene) -> tuple[np.ndarray, list[str]]:
     else:
         if crs and scene.crs and crs != scene.crs:
             with gdal_call(f"the labels in {layer.path} miss the scene: they cannot be put in its CRS"):
-                x, y = warp.transform(crs, scene.crs, x, y)
+                near = _near_scene(layer, scene)[feature_of]  # a projection fails on points far from its zone
+                x[near], y[near] = warp.transform(crs, scene.crs, x[near], y[near])
+                x[~near] = np.nan
         elif bool(crs) != bool(scene.crs):
             notes.append("only one of the labels and the scene has a CRS, so both are taken to be in it")
         a, b, left, d, e, top = scene.transform[:6]
         x, y = np.linalg.solve([[a, b], [d, e]], [np.subtract(x, left), np.subtract(y, top)])
-    return shapely.set_coordinates(layer.geometries.copy(), np.column_stack([x, y])), notes
+    coordinates = np.column_stack([x, y])
+    # A feature with a corner that has no place is put outside.
+    coordinates[np.isin(feature_of, feature_of[~np.isfinite(coordinates).all(axis=1)])] = -1
+    return shapely.set_coordinates(layer.geometries.copy(), coordinates), notes
+
+
+def _near_scene(layer: Layer, scene: Scene) -> np.ndarray:
+    """Which features may touch the scene, judged by their bounds in the layer's own CRS."""
+    west, south, east, north = warp.transform_bounds(scene.crs, layer.crs, *bounds(scene.cube.shape, scene))
+    left, bottom, right, top = shapely.bounds(layer.geometries).T
+    margin = (north - south) / 10
+    far = (top < south - margin) | (bottom > north + margin)
+    if west < east and not (layer.crs.is_geographic and (right > 180).any()):  # else longitudes wrap around
+        far |= (right < west - margin) | (left > east + margin)
+    return ~far
 
 
 def _burn(shapes: np.ndarray, order: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -36,7 +36,7 @@ def write_envi(path, cube, interleave="bsq", order="<", offset=0, **fields):
         f"{key} = " + ("{" + ", ".join(map(str, value)) + "}" if isinstance(value, list) else str(value))
         for key, value in fields.items()
     ]
-    path.with_suffix(".hdr").write_text("\n".join(["ENVI", *lines, ""]))
+    path.with_suffix(".hdr").write_text("\n".join(["ENVI", *lines, ""]), "utf-8")
     return path
 
 

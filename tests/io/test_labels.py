@@ -180,3 +180,32 @@ def test_raster_of_the_same_size_elsewhere_is_moved(scene, tmp_path):
 def test_raster_refusals(scene, labels, options, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         with_labels(scene, write_raster(tmp_path / "l.tif", labels, **options))
+
+
+@pytest.mark.parametrize("far", [shapely.box(105, 0, 106, 1), shapely.box(-75, 52, -74, 53)])
+def test_a_feature_beyond_the_reach_of_the_projection_lies_outside(scene, far, tmp_path):
+    labelled = with_labels(scene, write_geojson(tmp_path / "l.geojson", [*in_degrees(BOXES), far], [1, 2, 2]))
+    assert_array_equal(labelled.labels, boxes_as_map(1, 2))
+    assert labelled.label_counts.outside == 1
+
+
+@pytest.mark.parametrize("east", [-179.99, 180.01])
+def test_labels_on_both_sides_of_the_date_line(east, tmp_path):
+    grid = Affine(1000, 0, 816_000, 0, -1000, 8_124_000)
+    cube = write_raster(tmp_path / "cube.tif", files.random_cube(), crs="EPSG:32760", transform=grid)
+    points = [shapely.Point(179.99, -17), shapely.Point(east, -17)]
+    scene = gf.read_scene(cube, write_geojson(tmp_path / "l.geojson", points, [1, 2]))
+    assert scene.label_counts.pixels == (1, 1)
+
+
+def test_an_infinite_corner_costs_only_its_feature(scene, tmp_path):
+    broken = shapely.Polygon([(np.inf, 0), (1, 1), (1, 0)])
+    labelled = with_labels(scene, write_vector(tmp_path / "l.gpkg", [*BOXES, broken], code=[1, 2, 2]))
+    assert_array_equal(labelled.labels, boxes_as_map(1, 2))
+    assert labelled.label_counts.outside == 1
+
+
+def test_envi_class_names_are_tidied_as_those_of_polygons(scene, tmp_path):
+    classes = boxes_as_map(1, 2).astype(np.uint8)[:, :, None]
+    path = files.write_envi(tmp_path / "l.img", classes, class_names=["none", "Corn\xa0field", "Fore\u0302t"])
+    assert with_labels(scene, path).legend.names == ("Corn field", "Forêt")
