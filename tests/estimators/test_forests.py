@@ -164,3 +164,13 @@ def test_a_cascade_is_as_good_as_a_forest_and_knows_its_accuracy():
 def test_bad_parameters_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         gf.RandomForestClassifier(**settings).fit(X, Y)
+
+
+def test_rotation_forest_is_the_same_on_a_gpu(gpu):
+    on_cpu, on_gpu = (
+        gf.RotationForestClassifier(2, device=device, random_state=0)
+        .fit(X[::15], Y[::15])
+        .predict_proba(X[::7])
+        for device in ("cpu", gpu.name)
+    )
+    assert_array_equal(on_cpu, on_gpu)

@@ -190,7 +190,15 @@ def test_the_papers_grid():
 def test_dask_gives_the_same_rows(crop):
     distributed = pytest.importorskip("distributed")
     settings = QUICK | {"methods": ["svm", KNeighborsClassifier(0)], "seeds": 2}
-    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None)
+    # Over TCP every step is serialised, without the cost of starting processes.
+    cluster = distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address=None,
+    )
     with cluster, pytest.warns(UserWarning, match="2 of 6 runs failed"):
         spread, local = (
             gf.compare(crop, scheduler=at, **settings) for at in (cluster.scheduler_address, None)
