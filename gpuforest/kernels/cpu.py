@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -18,17 +18,17 @@ R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Compiled code here never allocates, so it can skip reference counts, which cost more than a small node.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def entry(function: F) -> F:
     """Compile a function that Python calls. It cannot allocate: pass it its output and scratch arrays."""
-    return njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return cast(F, njit(nogil=True, cache=True, **_OPTIONS)(function))
 
 
 def rule(function: F) -> F:
     """Let compiled code call a plain function. It stays plain, so a GPU kernel can call it too."""
-    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def read_only(value: T) -> T:

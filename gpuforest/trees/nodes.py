@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy import int32, int64, uint64
+from numpy import int32, int64, uint8, uint64
 
 from gpuforest.device import Array, array_module
 from gpuforest.kernels.cpu import Number, rule
@@ -123,10 +123,9 @@ def payload_of(leaf: Number) -> Number:
 
 
 @rule
-def step_down(at: Number, node: Number, value: Number) -> Number:
-    """Where a sample at node number `at` goes next. At a leaf it stays, without a branch."""
-    link = link_of(node)
-    return link + ((at - link) & (node >> 63)) + int64(value > threshold_of(node))
+def next_node(node: Number, value: Number) -> Number:
+    """The child of a split that a sample with this bin goes to."""
+    return link_of(node) + int64(uint8(value) > uint8(node))
 
 
 @rule

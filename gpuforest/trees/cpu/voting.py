@@ -1,102 +1,192 @@
-"""Voting: a block of rows goes down each tree together, so the processor overlaps their loads."""
+"""Voting: a block of rows goes down each tree together.
+
+Near the root, where many rows share a node, vector instructions test the whole block, and a byte
+labels each row with its node. From there each row takes single steps, with no branch to mispredict.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy import int32, int64, uint64
+from numpy import int32, int64, uint8, uint16, uint64
 
 from gpuforest.device import Device
 from gpuforest.kernels.cpu import Number, entry, in_parallel, read_only, rule, spans
+from gpuforest.kernels.intrinsics import relabel_above
 from gpuforest.trees.bags import Bags, open_bag, out_of_bag
-from gpuforest.trees.nodes import WHOLE_VOTE, Trees, feature_of, payload_of, read_share, step_down
-from gpuforest.trees.views import View, read, sample_offset
+from gpuforest.trees.nodes import WHOLE_VOTE, Trees, feature_of, link_of, next_node, payload_of, read_share, threshold_of
+from gpuforest.trees.views import View, read
 
-_BLOCK = 2048  # rows
+_BLOCK = 1024  # rows
+_WORD = 64  # rows that one vector operation takes
+_MOST_BLOCKS = 32  # of a task
+_WIDEST_COPY = 1024  # features
 _SMALL_JOB = 20_000  # row-trees that take less time than waking a thread
-_STEPS = 3  # between checks for a leaf
+_UNSORTED, _SILENT = 254, 255  # labels of rows past the block's last whole word, and of those with no vote
 
 
-class Walkers(NamedTuple):
-    """Each row's place in the current tree, and the rows that have yet to reach a leaf."""
+class Desk(NamedTuple):
+    """One task's memory. Rows count from the start of their block."""
 
+    labels: np.ndarray
+    label_nodes: np.ndarray
+    label_sizes: np.ndarray
     voters: np.ndarray
-    moving: np.ndarray
-    at: np.ndarray
-    offsets: np.ndarray
+    rows: np.ndarray  # those still on their way
+    pending: np.ndarray  # and the node, or the share, that each is at
+    reached: np.ndarray  # every row's node
+
+    @classmethod
+    def new(cls) -> "Desk":
+        longs, shorts = np.empty((4, _BLOCK), int64), np.empty((2, _BLOCK), uint16)
+        return cls(np.empty(_BLOCK, uint8), longs[0], longs[1], shorts[0], shorts[1], longs[2], longs[3])
 
 
 def vote(trees: Trees, view: View, bags: Bags, keys: np.ndarray, device: Device) -> np.ndarray:
-    n_rows = int(view.n_samples)
-    votes = np.zeros((n_rows, trees.n_classes), int32)
-    n_threads = device.n_threads if n_rows * len(trees.node_starts) > _SMALL_JOB else 1
-    n_blocks = max(-(-n_rows // (_BLOCK * n_threads)), 1) * n_threads
-    job = read_only((trees, view, bags, keys))
+    n_rows, n_trees = int(view.n_samples), len(trees.node_starts) - 1
+    votes = np.empty((n_rows, trees.n_classes), int32)
+    n_threads = device.n_threads if n_rows * n_trees > _SMALL_JOB else 1
+    # A big tree serves several blocks while it is in the cache.
+    most_rows = _BLOCK * min(len(trees.nodes) // (4 * _BLOCK * n_trees) + 1, _MOST_BLOCKS)
+    n_tasks = max(-(-n_rows // (most_rows * n_threads)), 1) * n_threads
+    trees, view, bags, keys = read_only((trees, view, bags, keys))
 
-    def vote_block(span: tuple[int, int]) -> None:
-        walkers = Walkers(*np.empty((4, span[1] - span[0]), int64))
-        _vote_block(*job, span[0], walkers, votes[slice(*span)])
+    def vote_rows(span: tuple[int, int]) -> None:
+        top, stop = span
+        own, first = _close_at_hand(view, top, stop)
+        tally = np.zeros((trees.n_classes + 1, _pitch(stop - top)), int32)
+        _vote_rows(trees, own, bags, keys, (first, top, stop - top), Desk.new(), tally)
+        votes[top:stop] = tally[:-1, : stop - top].T
 
-    in_parallel(vote_block, spans(n_rows, max(-(-n_rows // n_blocks), 1)), n_threads)
+    in_parallel(vote_rows, spans(n_rows, max(-(-n_rows // (n_tasks * _WORD)), 1) * _WORD), n_threads)
     return votes
 
 
+def _pitch(n_rows: int) -> int:
+    """An odd number of cache lines, so that columns do not compete for the same part of the cache."""
+    return (n_rows // _WORD + 1 | 1) * _WORD
+
+
+def _close_at_hand(view: View, top: int, stop: int) -> tuple[View, int]:
+    """A view that holds these rows, and where they start in it. A table's columns are copied together."""
+    n_features = len(view.feature_offsets)
+    is_table = view.sample_step == 1 and len(view.buffer) == view.n_samples * n_features
+    if not is_table or n_features > _WIDEST_COPY or view.n_samples <= _BLOCK:
+        return view, top
+    columns = np.empty((n_features, _pitch(stop - top)), uint8)
+    columns[:, : stop - top] = view.buffer.reshape(n_features, -1)[:, top:stop]
+    offsets = np.arange(0, columns.size, columns.shape[1], dtype=int64)
+    return view._replace(buffer=read_only(columns.ravel()), feature_offsets=read_only(offsets)), 0
+
+
 @entry
-def _vote_block(
-    trees: Trees, view: View, bags: Bags, keys: np.ndarray, top: int, walkers: Walkers, votes: np.ndarray
+def _vote_rows(
+    trees: Trees, view: View, bags: Bags, keys: np.ndarray, place: Number, desk: Desk, tally: np.ndarray
 ) -> None:
-    n_voters = len(votes)
-    for row in range(n_voters):
-        walkers.voters[row] = row
-        walkers.offsets[row] = sample_offset(view, top + row)
+    first_in_view, first_in_bags, n_rows = place
+    for row in range(_BLOCK):
+        desk.voters[row] = row
     for tree in range(len(trees.node_starts) - 1):
-        if len(keys):
-            n_voters = _list_left_out(bags, keys[tree], top, len(votes), walkers.voters)
         nodes = trees.nodes[trees.node_starts[tree] :]
-        _walk(nodes, view, top, n_voters, walkers)
-        shares = trees.shares[trees.share_starts[tree] :]
-        for i in range(n_voters):
-            row = uint64(walkers.voters[i])
-            _add_leaf(payload_of(nodes[uint64(walkers.at[row])]), shares, votes[row])
+        shares = trees.shares[trees.share_starts[tree] : trees.share_starts[tree + 1]]
+        for top in range(0, n_rows, _BLOCK):
+            n_voters = size = min(n_rows - top, _BLOCK)
+            for row in range(size):
+                desk.labels[row] = 0
+            if len(keys):
+                n_voters = _list_left_out(bags, keys[tree], first_in_bags + top, size, desk)
+            desk.label_nodes[0] = desk.label_nodes[_UNSORTED] = nodes[0]
+            if view.sample_step == 1:
+                columns = view.buffer[first_in_view + top :]
+                _sort_near_root(nodes, columns, view.feature_offsets, size, n_voters, desk)
+                _walk(nodes, view, columns, 0, n_voters, desk)
+            else:
+                _walk(nodes, view, None, first_in_view + top, n_voters, desk)
+            _add_leaves(shares, n_voters, desk, tally, top)
 
 
 @rule
-def _list_left_out(bags: Bags, tree_key: Number, top: Number, n_rows: Number, voters: np.ndarray) -> Number:
+def _list_left_out(bags: Bags, tree_key: Number, top: Number, size: Number, desk: Desk) -> Number:
     bag_key, anchor = open_bag(bags, tree_key)
     count = 0
-    for row in range(n_rows):
-        voters[uint64(count)] = row
-        count += out_of_bag(bags, bag_key, anchor, top + row)
+    for row in range(size):
+        votes = out_of_bag(bags, bag_key, anchor, top + row)
+        desk.voters[uint64(count)] = row
+        desk.labels[row] = _SILENT + votes
+        count += votes
     return count
 
 
 @rule
-def _walk(nodes: np.ndarray, view: View, top: Number, n_moving: Number, walkers: Walkers) -> None:
-    moving = walkers.moving
-    for i in range(n_moving):
-        moving[i] = walkers.voters[i]
-        walkers.at[uint64(moving[i])] = 0
+def _sort_near_root(
+    nodes: np.ndarray, columns: np.ndarray, offsets: np.ndarray, size: Number, n_voters: Number, desk: Desk
+) -> None:
+    """Split every label that enough rows have. Those that go left keep it, and the others get a new one."""
+    n_words = size // _WORD
+    for row in range(n_words * _WORD, size):
+        desk.labels[row] = _UNSORTED
+    worth_it = n_words + 8
+    desk.label_sizes[0] = n_voters if n_words else 0
+    label, n_labels = 0, 1
+    while label < n_labels:
+        node, count = desk.label_nodes[label], desk.label_sizes[label]
+        while node >= 0 and count > worth_it and n_labels < _UNSORTED:
+            column = columns[offsets[feature_of(node)] :]
+            moved = 0
+            for word in range(n_words):
+                moved += relabel_above(desk.labels, column, word * _WORD, threshold_of(node), label, n_labels)
+            desk.label_nodes[n_labels], desk.label_sizes[n_labels] = nodes[uint64(link_of(node) + 1)], moved
+            n_labels += moved > 0
+            node, count = nodes[uint64(link_of(node))], count - moved
+        desk.label_nodes[label] = node
+        label += 1
+
+
+@rule
+def _walk(nodes: np.ndarray, view: View, columns: Number, top: Number, n_voters: Number, desk: Desk) -> None:
+    n_moving = 0
+    for i in range(n_voters):
+        row = desk.voters[i]
+        n_moving = _arrive(desk, n_moving, row, desk.label_nodes[desk.labels[row]])
     while n_moving:
         still = 0
         for i in range(n_moving):
-            row = moving[i]
-            at = walkers.at[uint64(row)]
-            node = nodes[uint64(at)]
-            for _ in range(_STEPS):
-                at = step_down(at, node, read(view, top + row, view.feature_offsets[feature_of(node)]))
-                node = nodes[uint64(at)]
-            walkers.at[uint64(row)] = at
-            moving[uint64(still)] = row
-            still += node >= 0
+            row, node = desk.rows[i], desk.pending[i]
+            offset = view.feature_offsets[feature_of(node)]
+            value = read(view, top + row, offset) if columns is None else columns[uint64(offset + row)]
+            still = _arrive(desk, still, row, nodes[uint64(next_node(node, value))])
         n_moving = still
 
 
 @rule
-def _add_leaf(payload: Number, shares: np.ndarray, votes: np.ndarray) -> None:
-    if payload < len(votes):
-        votes[uint64(payload)] += WHOLE_VOTE
+def _arrive(desk: Desk, n_moving: Number, row: Number, node: Number) -> Number:
+    desk.rows[uint64(n_moving)] = row
+    desk.pending[uint64(n_moving)] = node
+    desk.reached[row] = node
+    return n_moving + (node >= 0)
+
+
+@rule
+def _add_leaves(shares: np.ndarray, n_voters: Number, desk: Desk, tally: np.ndarray, top: Number) -> None:
+    """The tally's last row takes the whole votes that mixed leaves must not give."""
+    n_classes = len(tally) - 1
+    if len(shares) == 0:
+        for i in range(n_voters):
+            row = desk.voters[i]
+            tally[uint64(payload_of(desk.reached[row])), uint64(top + row)] += WHOLE_VOTE
         return
-    index, last = payload - len(votes), False
-    while not last:
-        code, share, last = read_share(shares[uint64(index)])
-        votes[code] += share
-        index += 1
+    n_mixed = 0
+    for i in range(n_voters):
+        row = desk.voters[i]
+        payload = payload_of(desk.reached[row])
+        tally[uint64(min(payload, n_classes)), uint64(top + row)] += WHOLE_VOTE
+        desk.rows[uint64(n_mixed)], desk.pending[uint64(n_mixed)] = row, payload - n_classes
+        n_mixed += payload >= n_classes
+    while n_mixed:
+        still = 0
+        for i in range(n_mixed):
+            row, index = desk.rows[i], desk.pending[i]
+            code, share, last = read_share(shares[uint64(index)])
+            tally[uint64(code), uint64(top + row)] += share
+            desk.rows[uint64(still)], desk.pending[uint64(still)] = row, index + 1
+            still += not last
+        n_mixed = still

@@ -7,7 +7,7 @@ from gpuforest.device import Array, Device
 from gpuforest.kernels import cuda
 from gpuforest.kernels.cpu import Number
 from gpuforest.trees.bags import Bags, open_bag, out_of_bag
-from gpuforest.trees.nodes import WHOLE_VOTE, Trees, feature_of, payload_of, read_share, step_down
+from gpuforest.trees.nodes import WHOLE_VOTE, Trees, feature_of, next_node, payload_of, read_share
 from gpuforest.trees.views import View, read
 
 _ROWS = 128  # to a block
@@ -57,7 +57,7 @@ def _vote(trees: Trees, view: View, bags: Bags, keys: Array, shape: Number, vote
             value = (
                 int32(rows[own + feature]) if pitch > 0 else read(view, row, view.feature_offsets[feature])
             )
-            node = trees.nodes[base + step_down(0, node, value)]
+            node = trees.nodes[base + next_node(node, value)]
         payload = payload_of(node)
         if payload >= trees.n_classes:
             _add_shares(trees.shares, trees.share_starts[tree] + payload - trees.n_classes, tally)
