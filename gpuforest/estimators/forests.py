@@ -79,7 +79,7 @@ class _Forest(TableClassifier):
             )
         with_cuml = uses_cuml(self) and samples.n_classes > 1
         bins = fit_bins(table, device)
-        encoded = bins.encode(table, device, "F")
+        encoded = bins.encode(table, device)
         self.__dict__.pop("oob_score_", None)
         self.__dict__.pop("oob_decision_function_", None)
         if with_cuml:

@@ -33,7 +33,7 @@ class Surroundings:
     def planes(self, bins: Bins, rows: np.ndarray, cols: np.ndarray) -> Array:
         """uint8 (components, places): the bins seen at those places."""
         device = self._reader.device
-        by_band = bins.encode(self.pixels, device, "F").T
+        by_band = bins.encode(self.pixels, device).T
         return by_band.take(self.index(rows, cols).ravel(), axis=1)
 
 

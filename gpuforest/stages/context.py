@@ -39,7 +39,7 @@ def fit_context_model(
 ) -> ContextModel:
     values = table[:, : (1 + n_scales) * features.n_channels].astype(np.float32)
     bins = fit_bins(values, device)
-    view = table_view(bins.encode(values, device, "F"), bins.positions)
+    view = table_view(bins.encode(values, device), bins.positions)
     recipe = Recipe(n_trees, random_thresholds=True, rate=None)
     return ContextModel(features, n_scales, bins, grow(view, samples, recipe, [seed], device)[0].forest)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuforest.device import Array, Device, array_module
+from gpuforest.device import Array, Device
 from gpuforest.progress import Progress
 from gpuforest.stages.cascade import Cascade, CascadePlan, fit_cascade
 from gpuforest.stages.oversampling import Synthetic
@@ -74,7 +74,7 @@ def fit_paper_model(
         first, second = canvas.centres[synthetic.first] + shift, canvas.centres[synthetic.second] + shift
         parents = [_pixels(canvas, cells).astype(np.int32) for cells in (first, second)]
         children = blend(parents[0], parents[1], synthetic.weight[:, np.newaxis])
-        pixels = xp.concatenate([pixels, children.astype(np.uint8)])
+        pixels = xp.concatenate([pixels.T, children.T.astype(np.uint8)], axis=1).T
         views = [view.with_children(first, second, synthetic.weight) for view in views]
     table = Table(pixels, bins.positions)
 
@@ -99,7 +99,7 @@ def fit_paper_model(
 
 
 def _pixels(canvas: Canvas, cells: Array) -> Array:
-    return array_module(cells).ascontiguousarray(canvas.planes[:, cells].T)
+    return canvas.planes.take(cells, axis=1).T
 
 
 def _views(canvas: Canvas, bins: Bins, sizes: tuple[int, ...]) -> list[View]:

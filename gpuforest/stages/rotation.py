@@ -65,7 +65,7 @@ def fit_rotation_forest(
         groups, axes = device.put(_draw_rotation(sample, codes[rows], group_size, share, random))
         rotated = _rotate(columns, groups, axes)
         bins = fit_bins(rotated, device)
-        view = table_view(bins.encode(rotated, device, "F"), bins.positions)
+        view = table_view(bins.encode(rotated, device), bins.positions)
         one_tree = replace(recipe, n_trees=1, n_candidates=rotated.shape[1])
         (grown,) = grow(view, samples, one_tree, [own_seed], device)
         return RotatedTree(groups, axes, replace(bins, positions=bins.positions[:0].copy()), grown.forest)

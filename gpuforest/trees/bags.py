@@ -22,7 +22,7 @@ MAX_SAMPLES = 1 << 26
 MAX_CLASSES = 1 << 12
 MAX_RATE = 4.0
 _MAX_WEIGHT = 1 << 25
-_MAX_TOTAL = 1 << 31  # of a tree, so that squares of sums fit an int64
+_MAX_TOTAL = 1 << 31  # of a tree, so that any sum of its weights fits an int32
 _BAG_SLOT, _ANCHOR_SLOT = int64(-2), int64(-3)
 
 

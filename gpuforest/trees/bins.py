@@ -16,11 +16,11 @@ class Bins:
     edges: Array  # float32 (bands, 256): bin b holds values up to edges[b]; infinite where unused
     positions: Array  # int32 (bands, 256), strictly rising: where each bin lies in its band's range
 
-    def encode(self, table: Array, device: Device, order: str = "C") -> Array:
-        """The bins of a (rows, bands) table. Voting is quickest on order "C" and growing on "F"."""
-        out = device.xp.empty(table.shape, np.uint8, order=order)
-        backend(device).encode(table, self.edges, out, device)
-        return out
+    def encode(self, table: Array, device: Device) -> Array:
+        """The bins of a (rows, bands) table, in Fortran order."""
+        columns = device.xp.empty(table.shape[::-1], np.uint8)
+        backend(device).encode(table, self.edges, columns, device)
+        return columns.T
 
 
 def fit_bins(table: Array, device: Device) -> Bins:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuforest.device import Array, Device, array_module
 from gpuforest.trees.backends import backend
-from gpuforest.trees.bags import Bags, Samples, plan_bags, weight_of
+from gpuforest.trees.bags import MAX_SAMPLES, Bags, Samples, plan_bags, weight_of
 from gpuforest.trees.hashing import derive
 from gpuforest.trees.nodes import MAX_TREES, Forest
 from gpuforest.trees.rules import Growth
@@ -89,7 +89,7 @@ def _growth(recipe: Recipe, n_features: int, n_classes: int, bags: Bags) -> Grow
         n_classes=n_classes,
         max_depth=min(recipe.max_depth or 2**31, 2**31),
         min_samples_split=max(recipe.min_samples_split, 2 * recipe.min_samples_leaf),
-        min_samples_leaf=recipe.min_samples_leaf,
+        min_samples_leaf=min(recipe.min_samples_leaf, MAX_SAMPLES),
         min_weight_leaf=math.ceil(least_share * int(weight_of(bags.by_class).sum())) if least_share else 1,
     )
     return Growth(*map(np.int64, values))

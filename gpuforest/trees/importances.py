@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float64
 
-from gpuforest.device import to_host
+from gpuforest.device import Array, to_host
 from gpuforest.kernels.cpu import entry, read_only
 from gpuforest.trees.nodes import WHOLE_VOTE, Forest, feature_of, link_of, payload_of, read_share
 
@@ -29,7 +29,7 @@ def _normalised(values: np.ndarray) -> np.ndarray:
 def _add_falls(
     nodes: np.ndarray,
     shares: np.ndarray,
-    weights: np.ndarray,
+    weights: Array,
     path: np.ndarray,
     classes: np.ndarray,
     falls: np.ndarray,

@@ -6,7 +6,7 @@ int64 rank (impurity, then slot, then threshold), and the lowest rank wins.
 
 from typing import NamedTuple
 
-from numpy import float32, int32, int64, uint8, uint64
+from numpy import float32, int32, int64, uint64
 
 from gpuforest.device import Array
 from gpuforest.kernels.cpu import Number, rule
@@ -35,6 +35,15 @@ class Growth(NamedTuple):
     min_weight_leaf: Number
 
 
+class Sides(NamedTuple):
+    """What lies on each side of a threshold. All float32."""
+
+    left: Number  # the weight
+    right: Number
+    pairs_left: Number  # the weight of all pairs of samples that differ in class
+    pairs_right: Number
+
+
 class Sprouts(NamedTuple):
     """Trees while they grow, with gaps: see `nodes`."""
 
@@ -52,9 +61,10 @@ def must_stop(growth: Growth, size: Number, depth: Number, first: Number, last: 
 
 
 @rule
-def large_enough(growth: Growth, n_left: Number, n_right: Number, left: Number, right: Number) -> Number:
-    """Whether sides with these counts and weights may be leaves."""
-    return (min(n_left, n_right) >= growth.min_samples_leaf) & (min(left, right) >= growth.min_weight_leaf)
+def large_enough(growth: Growth, n_left: Number, n_right: Number, sides: Sides) -> Number:
+    """Whether sides with these numbers of samples may be leaves."""
+    heavy_enough = min(sides.left, sides.right) >= float32(growth.min_weight_leaf)
+    return (min(n_left, n_right) >= growth.min_samples_leaf) & heavy_enough
 
 
 @rule
@@ -112,15 +122,6 @@ def random_threshold(
 
 
 @rule
-def next_above(values: Array, size: Number, chosen: Number) -> Number:
-    """The lowest value above `chosen`: in bytes, those below wrap around to be the highest."""
-    gap = uint8(255)
-    for i in range(size):
-        gap = min(gap, uint8(values[i] - chosen - 1))
-    return chosen + 1 + gap
-
-
-@rule
 def final_threshold(view: View, growth: Growth, feature: Number, chosen: Number, next_up: Number) -> Number:
     """A best split goes halfway between its bin and the node's next one. A random one stays."""
     if growth.random_thresholds != 0:
@@ -133,14 +134,23 @@ def final_threshold(view: View, growth: Growth, feature: Number, chosen: Number,
 
 
 @rule
-def impurity(left: Number, squares_left: Number, right: Number, squares_right: Number) -> Number:
-    """Both sides' Gini impurity times their weight, from their weights and sums of squared class weights.
+def add_class(sides: Sides, left: Number, right: Number) -> Sides:
+    """Both devices add a node's classes in the order of its samples, and so round alike."""
+    return Sides(
+        sides.left + left,
+        sides.right + right,
+        sides.pairs_left + sides.left * left,
+        sides.pairs_right + sides.right * right,
+    )
 
-    The subtractions are exact, so float32 is enough even for a rare class in a huge node.
+
+@rule
+def impurity(sides: Sides) -> Number:
+    """Half of both sides' Gini impurity times their weight, or NaN if one is empty.
+
+    Nothing is subtracted, so float32 is enough even for a rare class in a huge node.
     """
-    mixed_left = float32(int64(left) * int64(left) - squares_left)
-    mixed_right = float32(int64(right) * int64(right) - squares_right)
-    return (mixed_left * float32(right) + mixed_right * float32(left)) / (float32(left) * float32(right))
+    return (sides.pairs_left * sides.right + sides.pairs_right * sides.left) / (sides.left * sides.right)
 
 
 @rule

@@ -39,19 +39,18 @@ class View(NamedTuple):
 
 
 def table_view(table: Array, positions: Array) -> View:
-    """A (rows, features) table of bins, in either memory order."""
+    """A (rows, features) table of bins. It is copied unless it is in Fortran order."""
     xp = array_module(table)
     n_rows, n_features = table.shape
-    by_row = table.flags.c_contiguous
     unused = xp.empty(0, int64)
     return View(
-        buffer=(table if by_row else table.T).ravel(),
+        buffer=table.T.ravel(),
         n_samples=int64(n_rows),
-        sample_step=int64(n_features if by_row else 1),
+        sample_step=int64(1),
         sample_offsets=unused,
         partner_offsets=unused,
         mix=xp.empty(0, int32),
-        feature_offsets=xp.arange(n_features, dtype=int64) * (1 if by_row else n_rows),
+        feature_offsets=xp.arange(n_features, dtype=int64) * n_rows,
         feature_bands=xp.arange(n_features, dtype=int32),
         positions=positions.ravel(),
     )

@@ -10,12 +10,12 @@ from gpuforest.trees.bags import Samples
 class Table(NamedTuple):
     """Binned rows."""
 
-    bins: Array  # uint8 (rows, features), in C order
+    bins: Array  # uint8 (rows, features), quickest in Fortran order
     positions: Array  # int32 (features, 256)
 
     def beside(self, other: "Table") -> "Table":
         xp = array_module(self.bins)
-        bins = xp.ascontiguousarray(xp.concatenate([self.bins, other.bins], axis=1))
+        bins = xp.concatenate([self.bins.T, other.bins.T]).T
         return Table(bins, xp.concatenate([self.positions, other.positions]))
 
 

@@ -26,10 +26,10 @@ class ForestUnit:
     recipe: Recipe
 
     def train(self, table: Table, samples: Samples, seeds: Sequence[int], device: Device) -> list[Trained]:
-        by_column = table_view(device.xp.asfortranarray(table.bins), table.positions)
+        view = table_view(*table)
         prior = samples.prior()
         trained = []
-        for grown in grow(by_column, samples, self.recipe, seeds, device):
-            votes = grown.out_of_bag_votes(table_view(*table), device)
+        for grown in grow(view, samples, self.recipe, seeds, device):
+            votes = grown.out_of_bag_votes(view, device)
             trained.append(Trained(ForestModel(grown.forest), class_vectors(votes, prior), votes.any(axis=1)))
         return trained

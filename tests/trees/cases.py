@@ -33,12 +33,12 @@ def awkward_table(n_rows, n_classes, seed=0):
     return table.astype(np.float32), codes
 
 
-def table_case(n_rows, n_classes, order="F", weighted=False, seed=0):
+def table_case(n_rows, n_classes, weighted=False, seed=0):
     table, codes = awkward_table(n_rows, n_classes, seed)
     bins = fit_bins(table, CPU)
     weights = np.random.default_rng(seed).lognormal(0, 3, n_rows) * (np.arange(n_rows) % 9 > 0)
     samples = Samples.real(codes, n_classes, weights if weighted else None)
-    return table_view(bins.encode(table, CPU, order), bins.positions), samples
+    return table_view(bins.encode(table, CPU), bins.positions), samples
 
 
 def window_case(n_real, n_synthetic, n_classes=5, seed=0):
@@ -47,7 +47,7 @@ def window_case(n_real, n_synthetic, n_classes=5, seed=0):
     table, codes = awkward_table(n_real + 4, n_classes, seed)
     bins = fit_bins(table, CPU)
     centres, codes = np.arange(n_real) + 2, codes[2:-2]
-    view = window_view(bins.encode(table, CPU, "F").T, bins.positions, np.arange(-2, 3), centres)
+    view = window_view(bins.encode(table, CPU).T, bins.positions, np.arange(-2, 3), centres)
     samples = Samples.real(codes, n_classes)
     if n_synthetic == 0:
         return view, samples

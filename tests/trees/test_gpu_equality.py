@@ -8,8 +8,8 @@ from gpuforest.trees.forests import grow, vote
 from tests.trees.cases import CPU, KINDS, assert_same, awkward_table, changed, table_case, window_case
 
 VIEWS = {
-    "columns": lambda: table_case(400, 6),
-    "weighted rows": lambda: table_case(400, 40, "C", weighted=True),
+    "table": lambda: table_case(400, 6),
+    "weighted table": lambda: table_case(400, 40, weighted=True),
     "windows": lambda: window_case(300, 0),
     "mixed windows": lambda: window_case(200, 200),
 }
@@ -63,13 +63,12 @@ def test_tiny_tables(gpu, n_rows, n_classes):
         check(table_case(n_rows, n_classes), recipe, gpu)
 
 
-@pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("given", [np.ascontiguousarray, np.asfortranarray, np.float64])
-def test_bins(gpu, order, given):
+def test_bins(gpu, given):
     table = given(awkward_table(700, 4)[0])
 
     def binned(device):
         bins = fit_bins(device.put(table), device)
-        return bins, bins.encode(device.put(table), device, order)
+        return bins, bins.encode(device.put(table), device)
 
     assert_same(binned(gpu), binned(CPU))

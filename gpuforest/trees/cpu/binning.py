@@ -32,25 +32,22 @@ def _place(values: np.ndarray, length: int, edges: np.ndarray, positions: np.nda
         place_bins(values, length, band, edges, positions)
 
 
-def encode(table: np.ndarray, edges: np.ndarray, out: np.ndarray, device: Device) -> None:
+def encode(table: np.ndarray, edges: np.ndarray, columns: np.ndarray, device: Device) -> None:
     n_rows, n_bands = table.shape
-    flat, flat_edges = out.ravel(order="K"), edges.ravel()
-    row_step, band_step = (n_bands, 1) if out.flags.c_contiguous else (1, n_rows)
+    flat, flat_edges = columns.ravel(), read_only(edges.ravel())
 
     def encode_piece(span: tuple[int, int]) -> None:
         values = np.ascontiguousarray(table[slice(*span)], np.float32)
-        _encode(read_only(values), read_only(flat_edges), flat[span[0] * row_step :], row_step, band_step)
+        _encode(read_only(values), flat_edges, flat[span[0] :], n_rows)
 
     in_parallel(encode_piece, spans(n_rows, max(_PIECE // n_bands, 64)), device.n_threads)
 
 
 @entry
-def _encode(values: np.ndarray, edges: np.ndarray, out: np.ndarray, row_step: int, band_step: int) -> None:
+def _encode(values: np.ndarray, edges: np.ndarray, out: np.ndarray, band_step: int) -> None:
     n_rows, n_bands = values.shape
     for top in range(0, n_rows, 64):
         block = values[top : top + 64]
         for band in range(n_bands):
             for row in range(len(block)):
-                out[np.uint64((top + row) * row_step + band * band_step)] = bin_of(
-                    block[row, band], edges, band
-                )
+                out[np.uint64(top + row + band * band_step)] = bin_of(block[row, band], edges, band)

@@ -8,9 +8,10 @@ from numpy import int32, int64, uint64
 
 from gpuforest.device import Device
 from gpuforest.kernels.cpu import Number, entry, in_parallel, read_only, rule, spans
+from gpuforest.kernels.lanes import LANES
 from gpuforest.trees import rules
 from gpuforest.trees.bags import Bags, in_bag, open_bag, weight_of
-from gpuforest.trees.cpu.search import Scratch, find_split
+from gpuforest.trees.cpu.search import Scratch, draw_split, find_split
 from gpuforest.trees.hashing import derive
 from gpuforest.trees.nodes import Forest, close_gaps, join, split_node
 from gpuforest.trees.rules import REJECTED, Growth, Sprouts
@@ -98,20 +99,23 @@ def _fill_bag(bags: Bags, tree_key: Number, bag: np.ndarray) -> Number:
 @rule
 def _grow_tree(view: View, growth: Growth, tree_key: Number, size: Number, bench: Bench) -> None:
     slot, start, stop, depth, key = 0, 0, size, 0, tree_key
-    waiting = 0
+    waiting, unscored = 0, rules.needs_no_score(growth)
     while True:
         samples = bench.samples[depth & 1]
-        best, feature, buffer = REJECTED, 0, 0
-        if not rules.must_stop(
-            growth, stop - start, depth, samples[uint64(start)], samples[uint64(stop - 1)]
-        ):
-            best, feature, buffer = find_split(view, growth, key, samples[start:stop], bench.scratch)
+        best, feature, values = REJECTED, 0, bench.scratch.values[0]
+        first, last = samples[uint64(start)], samples[uint64(stop - 1)]
+        if not rules.must_stop(growth, stop - start, depth, first, last):
+            if unscored:
+                best, feature, values = draw_split(view, growth, key, samples[start:stop], bench.scratch)
+            else:
+                best, feature, values = find_split(view, growth, key, samples[start:stop], bench.scratch)
         if best < REJECTED:
             chosen = rules.read_rank(best)[1]
             depth += 1
-            values = bench.scratch.values[buffer]
-            middle = _partition(samples, bench.samples[depth & 1], start, stop, values, chosen)
-            next_up = MISSING if growth.random_thresholds else rules.next_above(values, stop - start, chosen)
+            target = bench.samples[depth & 1]
+            middle, next_up = _partition(
+                samples, target, start, stop, values, 1 if unscored else LANES, chosen
+            )
             threshold = rules.final_threshold(view, growth, feature, chosen, next_up)
             bench.sprouts.nodes[uint64(slot)] = split_node(middle, feature, threshold)
             right = bench.stack[uint64(waiting)]
@@ -129,18 +133,28 @@ def _grow_tree(view: View, growth: Growth, tree_key: Number, size: Number, bench
 
 @rule
 def _partition(
-    source: np.ndarray, target: np.ndarray, start: Number, stop: Number, values: np.ndarray, threshold: Number
-) -> Number:
-    """The left side fills from the front and the right from the back, so classes stay grouped."""
-    front, back = start, stop - 1
+    source: np.ndarray,
+    target: np.ndarray,
+    start: Number,
+    stop: Number,
+    values: np.ndarray,
+    step: Number,
+    chosen: Number,
+) -> tuple[Number, Number]:
+    """The left side fills from the front and the right from the back, so classes stay grouped.
+
+    Gives where the right side starts, and its lowest value.
+    """
+    front, back, gap = start, stop - 1, uint64(MISSING)
     for i in range(stop - start):
         sample = source[uint64(start + i)]
         target[uint64(front)] = sample
         target[uint64(back)] = sample
-        goes_right = int64(values[i] > threshold)
-        front += 1 - goes_right
-        back -= goes_right
-    return front
+        above = values[uint64(i * step)] - chosen - 1
+        gap = min(gap, uint64(above))  # those below wrap around
+        front -= above >> 63
+        back -= 1 + (above >> 63)
+    return front, chosen + 1 + int64(gap)
 
 
 @rule

@@ -1,320 +1,270 @@
-"""The search for a node's split.
+"""The search for a node's split, eight candidate features at a time, one in each vector lane.
 
-A candidate's values are gathered once. For a best split they are then put in order without
-sorting, by whichever way is cheapest for the node, and swept with running sums of squares.
+Nothing is sorted. A small node tries each sample's value against every other sample. A larger one
+fills a histogram of bins and classes, and sweeps it.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, int64, uint64
+from numpy import float32, inf, int32, int64, uint8, uint64
 
 from gpuforest.kernels.cpu import Number, rule
-from gpuforest.kernels.intrinsics import count_below, lowest_bit, nonzero_mask
+from gpuforest.kernels.lanes import LANES, as_float, first_eight, gather, lane_of, load, spread, store, where
 from gpuforest.trees import rules
 from gpuforest.trees.bags import class_of, row_of, weight_of
-from gpuforest.trees.rules import CONSTANT, REJECTED, Growth
-from gpuforest.trees.views import N_BINS, View, read
-
-_FEW = 32  # samples that one vector comparison can rank
+from gpuforest.trees.rules import CONSTANT, REJECTED, Growth, Sides
+from gpuforest.trees.views import N_BINS, View, blend, read, sample_offset
 
 
 class Scratch(NamedTuple):
-    """One thread's memory for searching. `seen`, `counts` and `histogram` are all 0 between uses."""
+    """One thread's memory for searching. Classes are numbered within the node."""
 
-    values: np.ndarray  # two buffers of a candidate's bins: the best so far, and the one being tried
-    members: np.ndarray  # each sample's weight and its class's number within the node
-    ordered: np.ndarray  # the same with the bin, in order of bin
-    totals: np.ndarray  # the weight of each class in the node
-    left: np.ndarray  # the same, up to a threshold
-    keys: np.ndarray
-    seen: np.ndarray
-    counts: np.ndarray
-    histogram: np.ndarray
-    bins: np.ndarray  # the bins that hold a sample
-    sums: np.ndarray  # up to each of those: the weight, and the sums of squares on the left and right
+    values: np.ndarray  # two buffers of each sample's lanes: those with the best split, and those being tried
+    weights: np.ndarray
+    class_ends: np.ndarray
+    class_weights: np.ndarray
+    features: np.ndarray  # by lane
+    offsets: np.ndarray
+    thresholds: np.ndarray
+    histogram: np.ndarray  # (bins, classes and one for counts, lanes); all 0 between uses
+    running: np.ndarray
 
     @classmethod
     def of(cls, n_samples: int, n_classes: int) -> "Scratch":
         return cls(
-            values=np.empty((2, n_samples), np.uint8),
-            members=np.empty(n_samples, int64),
-            ordered=np.empty(n_samples, int64),
-            totals=np.empty(n_classes + 4, int64),
-            left=np.empty(n_classes + 4, int64),
-            keys=np.empty(_FEW, np.int16),
-            seen=np.zeros(N_BINS, np.uint8),
-            counts=np.zeros(N_BINS, np.uint32),
-            histogram=np.zeros(N_BINS * (n_classes + 4), np.int32),
-            bins=np.empty(N_BINS, np.uint8),
-            sums=np.empty(N_BINS * 3, int64),
+            values=np.empty((2, (n_samples + 1) * LANES), uint8),
+            weights=np.empty(n_samples, int32),
+            class_ends=np.empty(n_classes, int64),
+            class_weights=np.empty(n_classes, int32),
+            features=np.empty(LANES, int64),
+            offsets=np.empty(LANES, int64),
+            thresholds=np.empty(LANES, int32),
+            histogram=_aligned_zeros(N_BINS * (n_classes + 2) * LANES),
+            running=_aligned_zeros((n_classes + 1) * LANES),
         )
 
 
-class Tally(NamedTuple):
+def _aligned_zeros(size: int) -> np.ndarray:
+    """A vector that straddles two cache lines costs twice as much."""
+    room = np.zeros(size + LANES, int32)
+    return room[-room.ctypes.data // 4 % LANES :][:size]
+
+
+class Tried(NamedTuple):
+    """A node with eight of its features."""
+
+    values: np.ndarray
     size: Number
     n_classes: Number
-    weight: Number
-    squares: Number
+    low: Number
+    high: Number
+
+
+class Best(NamedTuple):
+    """In each lane. The score is infinite while there is no split."""
+
+    score: Number
+    threshold: Number
 
 
 @rule
-def find_split(
-    view: View, growth: Growth, key: Number, node: np.ndarray, scratch: Scratch
-) -> tuple[Number, ...]:
-    """The best rank, its feature, and which buffer of `scratch.values` holds that feature's bins."""
-    unscored = rules.needs_no_score(growth)
-    tally = Tally(len(node), 0, 0, 0) if unscored else _tally(node, scratch)
-    best, best_feature, spare, slot = CONSTANT, 0, 0, 0
-    while rules.keeps_searching(growth, slot, best):
+def draw_split(view: View, growth: Growth, key: Number, node: np.ndarray, scratch: Scratch) -> Number:
+    """Like `find_split` for a completely random tree, whose values lie side by side."""
+    values = scratch.values[0]
+    for slot in range(growth.n_features):
         feature = rules.candidate(growth, key, slot)
-        values = scratch.values[spare]
-        low, high = _gather(view, feature, node, values)
+        offset = view.feature_offsets[uint64(feature)]
+        low, high = N_BINS, 0
+        for i in range(len(node)):
+            value = read(view, row_of(node[i]), offset)
+            values[i] = value
+            low, high = min(low, value), max(high, value)
         if low < high:
-            if growth.random_thresholds:
-                threshold = rules.random_threshold(view, feature, key, slot, low, high)
-                if unscored:
-                    return rules.rank(float32(0), slot, threshold), feature, spare
-                found = _rank_at(growth, values, tally, scratch, slot, threshold)
-            else:
-                found = _best_rank(growth, values, tally, scratch, slot, high - low + 1)
-            if found < best:
-                best, best_feature, spare = found, feature, 1 - spare
-        slot += 1
-    return best, best_feature, 1 - spare
+            threshold = rules.random_threshold(view, feature, key, slot, low, high)
+            return rules.rank(float32(0), slot, threshold), feature, values
+    return CONSTANT, 0, values
 
 
 @rule
-def _gather(view: View, feature: Number, node: np.ndarray, values: np.ndarray) -> tuple[Number, Number]:
-    offset = view.feature_offsets[uint64(feature)]
-    low, high = N_BINS, 0
-    for i in range(len(node)):
-        value = read(view, row_of(node[i]), offset)
-        values[i] = value
-        low, high = min(low, value), max(high, value)
-    return low, high
+def find_split(view: View, growth: Growth, key: Number, node: np.ndarray, scratch: Scratch) -> Number:
+    """The best rank, its feature, and that feature's bins, which lie LANES apart."""
+    n_classes = _list_classes(node, scratch)
+    best, feature, values = CONSTANT, 0, scratch.values[0]
+    slot, spare = 0, 0
+    while rules.keeps_searching(growth, slot, best):
+        live = min((growth.n_candidates if slot < growth.n_candidates else growth.n_features) - slot, LANES)
+        for lane in range(LANES):
+            scratch.features[lane] = rules.candidate(growth, key, slot + lane * (lane < live))
+            scratch.offsets[lane] = view.feature_offsets[uint64(scratch.features[lane])]
+        tried = _gather(view, node, n_classes, scratch.offsets, scratch.values[spare])
+        if growth.random_thresholds:
+            found = _try_random(view, growth, key, slot, live, tried, scratch)
+        elif tried.size * (tried.size + 3 * n_classes) < N_BINS * (3 * n_classes + 4):
+            found = _try_each_value(growth, tried, scratch)
+        else:
+            found = _try_each_bin(growth, tried, scratch)
+        winner = -1
+        for lane in range(LANES):
+            score = lane_of(found.score, lane)
+            own = rules.rank(score, slot + lane, lane_of(found.threshold, lane)) if score < inf else REJECTED
+            varies = lane_of(tried.low, lane) < lane_of(tried.high, lane)
+            wins = (lane < live) & varies & (own < best) & ((slot < growth.n_candidates) | (best == CONSTANT))
+            best, winner = (own if wins else best), (lane if wins else winner)
+        if winner >= 0:
+            feature, values, spare = scratch.features[winner], tried.values[winner:], 1 - spare
+        slot += live
+    return best, feature, values
 
 
 @rule
-def _tally(node: np.ndarray, scratch: Scratch) -> Tally:
-    """Number the classes that are present, and weigh them."""
+def _list_classes(node: np.ndarray, scratch: Scratch) -> Number:
     number, previous, weight = 0, class_of(node[0]), 0
     for i in range(len(node)):
         number += class_of(node[i]) != previous
         previous = class_of(node[i])
         weight += weight_of(node[i])
-        scratch.totals[uint64(number)] = weight
-        scratch.members[i] = (weight_of(node[i]) << 32) | (number << 8)
-    squares, before = 0, 0
-    for k in range(number + 1):
-        total = scratch.totals[k] - before
-        before += total
-        scratch.totals[k] = total
-        squares += total * total
-    scratch.totals[uint64(number + 1)] = 0
-    return Tally(len(node), number + 1, weight, squares)
+        scratch.weights[i] = weight_of(node[i])
+        scratch.class_ends[uint64(number)] = i + 1
+        scratch.class_weights[uint64(number)] = weight
+    for k in range(number, 0, -1):
+        scratch.class_weights[uint64(k)] -= scratch.class_weights[uint64(k - 1)]
+    return number + 1
 
 
 @rule
-def _number_of(member: Number) -> Number:
-    return (member >> 8) & 0xFFFF
+def _gather(view: View, node: np.ndarray, n_classes: Number, offsets: Number, values: np.ndarray) -> Tried:
+    offsets = first_eight(offsets)
+    low, high = spread(N_BINS), spread(0)
+    for i in range(len(node)):
+        row = uint64(row_of(node[i]))
+        own = sample_offset(view, row)
+        value = gather(view.buffer, own, offsets)
+        if len(view.mix) > 0 and view.partner_offsets[row] != own:
+            value = blend(value, gather(view.buffer, view.partner_offsets[row], offsets), view.mix[row])
+        store(values, i * LANES, value)
+        low, high = min(low, value), max(high, value)
+    return Tried(values, len(node), n_classes, low, high)
 
 
 @rule
-def _rank_at(
-    growth: Growth, values: np.ndarray, tally: Tally, scratch: Scratch, slot: Number, threshold: Number
-) -> Number:
-    # Classes are contiguous, so a running sum gives each one's weight without adding in memory.
-    weight = 0
-    for i in range(tally.size):
-        member = scratch.members[i]
-        weight += (member >> 32) & ((values[i] - threshold - 1) >> 63)
-        scratch.left[_number_of(member)] = weight
+def _no_sides() -> Sides:
+    zero = spread(float32(0))
+    return Sides(zero, zero, zero, zero)
+
+
+@rule
+def _add_class(sides: Sides, left: Number, weight: Number) -> Sides:
+    return rules.add_class(sides, as_float(left), as_float(weight - left))
+
+
+@rule
+def _score(growth: Growth, tried: Tried, sides: Sides, n_left: Number) -> Number:
+    """Not below infinity if a side is too small."""
+    score = rules.impurity(sides)
     if rules.limits_leaves(growth):
-        n_left = 0
-        for i in range(tally.size):
-            n_left += values[i] <= threshold
-        if not rules.large_enough(growth, n_left, tally.size - n_left, weight, tally.weight - weight):
-            return REJECTED
-    squares_left, squares_right, before = 0, 0, 0
-    for k in range(tally.n_classes):
-        left = scratch.left[k] - before
-        before += left
-        right = scratch.totals[k] - left
-        squares_left += left * left
-        squares_right += right * right
-    return rules.rank(
-        rules.impurity(weight, squares_left, tally.weight - weight, squares_right), slot, threshold
+        return where(rules.large_enough(growth, n_left, tried.size - n_left, sides), score, inf)
+    return score
+
+
+@rule
+def _count_left(growth: Growth, tried: Tried, threshold: Number) -> Number:
+    n_left = spread(0)
+    for i in range(tried.size if rules.limits_leaves(growth) else 0):
+        n_left = n_left + where(load(tried.values, i * LANES) <= threshold, 1, 0)
+    return n_left
+
+
+@rule
+def _score_two(growth: Growth, tried: Tried, first: Number, second: Number, scratch: Scratch) -> Number:
+    """The scores of two thresholds, which share each load."""
+    sides, other_sides, i = _no_sides(), _no_sides(), 0
+    for k in range(tried.n_classes):
+        left, other_left = spread(0), spread(0)
+        while i < scratch.class_ends[k]:
+            value, weight = load(tried.values, i * LANES), scratch.weights[uint64(i)]
+            left = left + where(value <= first, weight, 0)
+            other_left = other_left + where(value <= second, weight, 0)
+            i += 1
+        sides = _add_class(sides, left, scratch.class_weights[k])
+        other_sides = _add_class(other_sides, other_left, scratch.class_weights[k])
+    return (
+        _score(growth, tried, sides, _count_left(growth, tried, first)),
+        _score(growth, tried, other_sides, _count_left(growth, tried, second)),
     )
 
 
 @rule
-def _best_rank(
-    growth: Growth, values: np.ndarray, tally: Tally, scratch: Scratch, slot: Number, spread: Number
-) -> Number:
-    size = tally.size
-    if size > _FEW and tally.n_classes <= 4:
-        n_bins = _sweep_few_classes(values, tally, scratch)
-    elif size > _FEW and 2 * size > min(spread, size) * tally.n_classes:
-        n_bins = _sweep_histogram(values, tally, scratch)
-    else:
-        if size <= _FEW:
-            _order_by_comparing(values, size, scratch)
-        else:
-            _order_by_counting(values, size, scratch)
-        n_bins = _sweep_ordered(tally, scratch)
-    first, stop = 0, n_bins - 1
-    if rules.limits_leaves(growth):
-        first, stop = _allowed_range(growth, values, tally, n_bins, scratch)
-    best = REJECTED
-    sums = scratch.sums
-    for j in range(max(first, 0), stop):
-        left = sums[3 * j]
-        score = rules.impurity(left, sums[3 * j + 1], tally.weight - left, sums[3 * j + 2])
-        best = min(best, rules.rank(score, slot, scratch.bins[j]))
+def _try_random(
+    view: View, growth: Growth, key: Number, slot: Number, live: Number, tried: Tried, scratch: Scratch
+) -> Best:
+    for lane in range(live):
+        low, high = lane_of(tried.low, lane), lane_of(tried.high, lane)
+        scratch.thresholds[lane] = rules.random_threshold(
+            view, scratch.features[lane], key, slot + lane, low, high
+        )
+    threshold = load(scratch.thresholds, 0)
+    return Best(_score_two(growth, tried, threshold, threshold, scratch)[0], threshold)
+
+
+@rule
+def _better(best: Best, score: Number, threshold: Number) -> Best:
+    wins = (score < best.score) | ((score == best.score) & (threshold < best.threshold))
+    return Best(where(wins, score, best.score), where(wins, threshold, best.threshold))
+
+
+@rule
+def _try_each_value(growth: Growth, tried: Tried, scratch: Scratch) -> Best:
+    best = Best(spread(inf), spread(0))
+    for i in range(0, tried.size, 2):
+        first, second = load(tried.values, i * LANES), load(tried.values, min(i + 1, tried.size - 1) * LANES)
+        scores = _score_two(growth, tried, first, second, scratch)
+        best = _better(_better(best, scores[0], first), scores[1], second)
     return best
 
 
 @rule
-def _allowed_range(
-    growth: Growth, values: np.ndarray, tally: Tally, n_bins: Number, scratch: Scratch
-) -> tuple[Number, Number]:
-    """Which of the listed bins leave enough samples on both sides."""
-    for i in range(tally.size):
-        scratch.counts[values[i]] += 1
-    first, stop, n_left = n_bins, 0, 0
-    for j in range(n_bins):
-        n_left += scratch.counts[scratch.bins[j]]
-        scratch.counts[scratch.bins[j]] = 0
-        left = scratch.sums[3 * j]
-        if rules.large_enough(growth, n_left, tally.size - n_left, left, tally.weight - left):
-            first, stop = min(first, j), j + 1
-    return first, stop
+def _try_each_bin(growth: Growth, tried: Tried, scratch: Scratch) -> Best:
+    """Each lane's bins count from its lowest. An empty bin ties with the one below, and so loses."""
+    n_classes, histogram, running = tried.n_classes, scratch.histogram, scratch.running
+    limited = rules.limits_leaves(growth)
+    pitch = ((n_classes + limited) | 1) * LANES  # odd, to use all of the cache
+    n_bins, start = 0, 0
+    for k in range(n_classes):
+        _fill(histogram[k * LANES :], pitch, tried, start, scratch.class_ends[k], scratch.weights)
+        start = scratch.class_ends[k]
+        store(running, k * LANES, spread(0))
+    if limited:
+        _fill(histogram[n_classes * LANES :], pitch, tried, 0, tried.size, None)
+    for lane in range(LANES):
+        n_bins = max(n_bins, lane_of(tried.high - tried.low, lane) + 1)
+    score, threshold, n_left = spread(inf), spread(0), spread(0)
+    for number in range(n_bins):
+        sides = _no_sides()
+        for k in range(n_classes):
+            left = load(running, k * LANES) + _take(histogram, number * pitch + k * LANES)
+            store(running, k * LANES, left)
+            sides = _add_class(sides, left, scratch.class_weights[k])
+        if limited:
+            n_left = n_left + _take(histogram, number * pitch + n_classes * LANES)
+        new = _score(growth, tried, sides, n_left)
+        score, threshold = min(new, score), where(new < score, number, threshold)
+    return Best(score, threshold + tried.low)
 
 
 @rule
-def _list_seen_bins(scratch: Scratch) -> Number:
-    n_bins = 0
-    for base in range(0, N_BINS, 64):
-        mask = nonzero_mask(scratch.seen, base)
-        while mask:
-            scratch.bins[uint64(n_bins)] = base + lowest_bit(mask)
-            n_bins += 1
-            mask &= mask - 1
-    for each in range(N_BINS):
-        scratch.seen[each] = 0
-    return n_bins
+def _fill(
+    histogram: np.ndarray, pitch: Number, tried: Tried, start: Number, stop: Number, weights: Number
+) -> None:
+    for i in range(start, stop):
+        weight = 1 if weights is None else weights[uint64(i)]
+        cells = (load(tried.values, i * LANES) - tried.low) * pitch
+        for lane in range(LANES):
+            histogram[uint64(np.uint32(lane_of(cells, lane))) + uint64(lane)] += weight
 
 
 @rule
-def _record(scratch: Scratch, j: Number, weight: Number, squares_left: Number, squares_right: Number) -> None:
-    scratch.sums[uint64(3 * j)] = weight
-    scratch.sums[uint64(3 * j + 1)] = squares_left
-    scratch.sums[uint64(3 * j + 2)] = squares_right
-
-
-@rule
-def _fill_histogram(values: np.ndarray, size: Number, width: Number, scratch: Scratch) -> Number:
-    for i in range(size):
-        member, value = scratch.members[i], values[i]
-        scratch.histogram[uint64(value * width + _number_of(member))] += member >> 32
-        scratch.seen[value] = 1
-    return _list_seen_bins(scratch)
-
-
-@rule
-def _take(histogram: np.ndarray, cell: Number) -> Number:
-    weight = histogram[uint64(cell)]
-    histogram[uint64(cell)] = 0
-    return weight
-
-
-@rule
-def _sweep_few_classes(values: np.ndarray, tally: Tally, scratch: Scratch) -> Number:
-    """Most nodes hold up to four classes, whose running weights fit in registers."""
-    n_bins = _fill_histogram(values, tally.size, 4, scratch)
-    histogram, totals = scratch.histogram, scratch.totals
-    all_a, all_b, all_c, all_d = totals[0], totals[1], totals[2], totals[3]
-    a = b = c = d = 0
-    for j in range(n_bins):
-        cell = scratch.bins[j] * 4
-        a += _take(histogram, cell)
-        b += _take(histogram, cell + 1)
-        squares_left, squares_right = a * a + b * b, (all_a - a) ** 2 + (all_b - b) ** 2
-        if tally.n_classes > 2:
-            c += _take(histogram, cell + 2)
-            d += _take(histogram, cell + 3)
-            squares_left += c * c + d * d
-            squares_right += (all_c - c) ** 2 + (all_d - d) ** 2
-        _record(scratch, j, a + b + c + d, squares_left, squares_right)
-    return n_bins
-
-
-@rule
-def _sweep_histogram(values: np.ndarray, tally: Tally, scratch: Scratch) -> Number:
-    width = tally.n_classes
-    n_bins = _fill_histogram(values, tally.size, width, scratch)
-    sums = scratch.sums
-    for j in range(3 * n_bins):
-        sums[j] = 0
-    for k in range(width):
-        left, total = 0, scratch.totals[k]
-        for j in range(n_bins):
-            left += _take(scratch.histogram, scratch.bins[j] * width + k)
-            sums[3 * j] += left
-            sums[3 * j + 1] += left * left
-            sums[3 * j + 2] += (total - left) * (total - left)
-    return n_bins
-
-
-@rule
-def _order_by_comparing(values: np.ndarray, size: Number, scratch: Scratch) -> None:
-    keys = scratch.keys
-    for i in range(_FEW):
-        keys[i] = 0x7FFF
-    for i in range(size):
-        keys[i] = values[i] * _FEW + i
-    for i in range(size):
-        scratch.ordered[count_below(keys, keys[i])] = scratch.members[i] | values[i]
-
-
-@rule
-def _order_by_counting(values: np.ndarray, size: Number, scratch: Scratch) -> None:
-    counts = scratch.counts
-    for i in range(size):
-        counts[values[i]] += 1
-        scratch.seen[values[i]] = 1
-    before = 0
-    for j in range(_list_seen_bins(scratch)):
-        count = counts[scratch.bins[j]]
-        counts[scratch.bins[j]] = before
-        before += count
-    for i in range(size):
-        value = values[i]
-        place = counts[value]
-        counts[value] = place + 1
-        scratch.ordered[place] = scratch.members[i] | value
-    for each in range(N_BINS):
-        counts[each] = 0
-
-
-@rule
-def _sweep_ordered(tally: Tally, scratch: Scratch) -> Number:
-    for k in range(tally.n_classes):
-        scratch.left[k] = 0
-    weight, squares_left, squares_right = 0, 0, tally.squares
-    j, previous = -1, -1
-    for i in range(tally.size):
-        member = scratch.ordered[i]
-        moved, k, value = member >> 32, _number_of(member), member & 0xFF
-        left = scratch.left[k]
-        scratch.left[k] = left + moved
-        gain = moved * (2 * left + moved)
-        weight += moved
-        squares_left += gain
-        squares_right += gain - 2 * moved * scratch.totals[k]
-        j += value != previous
-        previous = value
-        scratch.bins[uint64(j)] = value
-        _record(scratch, j, weight, squares_left, squares_right)
-    return j + 1
+def _take(histogram: np.ndarray, start: Number) -> Number:
+    weights = load(histogram, start)
+    store(histogram, start, spread(0))
+    return weights

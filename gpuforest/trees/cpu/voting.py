@@ -11,13 +11,21 @@ from numpy import int32, int64, uint8, uint16, uint64
 
 from gpuforest.device import Device
 from gpuforest.kernels.cpu import Number, entry, in_parallel, read_only, rule, spans
-from gpuforest.kernels.intrinsics import relabel_above
+from gpuforest.kernels.lanes import WORD, relabel_above
 from gpuforest.trees.bags import Bags, open_bag, out_of_bag
-from gpuforest.trees.nodes import WHOLE_VOTE, Trees, feature_of, link_of, next_node, payload_of, read_share, threshold_of
+from gpuforest.trees.nodes import (
+    WHOLE_VOTE,
+    Trees,
+    feature_of,
+    link_of,
+    next_node,
+    payload_of,
+    read_share,
+    threshold_of,
+)
 from gpuforest.trees.views import View, read
 
 _BLOCK = 1024  # rows
-_WORD = 64  # rows that one vector operation takes
 _MOST_BLOCKS = 32  # of a task
 _WIDEST_COPY = 1024  # features
 _SMALL_JOB = 20_000  # row-trees that take less time than waking a thread
@@ -42,6 +50,16 @@ class Desk(NamedTuple):
 
 
 def vote(trees: Trees, view: View, bags: Bags, keys: np.ndarray, device: Device) -> np.ndarray:
+    if len(view.sample_offsets) > _BLOCK and len(view.mix) == len(keys) == 0:
+        first, last = view.sample_offsets.min(), view.sample_offsets.max()
+        if last - first < 2 * view.n_samples:
+            # Windows on consecutive cells read consecutive bytes, which repays voting on the gaps too.
+            run = view._replace(buffer=view.buffer[first:], n_samples=last - first + 1, sample_step=int64(1))
+            return _vote(trees, run, bags, keys, device)[view.sample_offsets - first]
+    return _vote(trees, view, bags, keys, device)
+
+
+def _vote(trees: Trees, view: View, bags: Bags, keys: np.ndarray, device: Device) -> np.ndarray:
     n_rows, n_trees = int(view.n_samples), len(trees.node_starts) - 1
     votes = np.empty((n_rows, trees.n_classes), int32)
     n_threads = device.n_threads if n_rows * n_trees > _SMALL_JOB else 1
@@ -57,25 +75,32 @@ def vote(trees: Trees, view: View, bags: Bags, keys: np.ndarray, device: Device)
         _vote_rows(trees, own, bags, keys, (first, top, stop - top), Desk.new(), tally)
         votes[top:stop] = tally[:-1, : stop - top].T
 
-    in_parallel(vote_rows, spans(n_rows, max(-(-n_rows // (n_tasks * _WORD)), 1) * _WORD), n_threads)
+    in_parallel(vote_rows, spans(n_rows, max(-(-n_rows // (n_tasks * WORD)), 1) * WORD), n_threads)
     return votes
 
 
 def _pitch(n_rows: int) -> int:
     """An odd number of cache lines, so that columns do not compete for the same part of the cache."""
-    return (n_rows // _WORD + 1 | 1) * _WORD
+    return (n_rows // WORD + 1 | 1) * WORD
 
 
 def _close_at_hand(view: View, top: int, stop: int) -> tuple[View, int]:
-    """A view that holds these rows, and where they start in it. A table's columns are copied together."""
+    """A view that holds these rows, and where they start in it. A narrow table's columns are copied."""
     n_features = len(view.feature_offsets)
-    is_table = view.sample_step == 1 and len(view.buffer) == view.n_samples * n_features
-    if not is_table or n_features > _WIDEST_COPY or view.n_samples <= _BLOCK:
+    if view.sample_step != 1 or n_features > _WIDEST_COPY or view.n_samples <= _BLOCK:
         return view, top
     columns = np.empty((n_features, _pitch(stop - top)), uint8)
-    columns[:, : stop - top] = view.buffer.reshape(n_features, -1)[:, top:stop]
+    _copy_columns(view.buffer[top:], view.feature_offsets, stop - top, columns)
     offsets = np.arange(0, columns.size, columns.shape[1], dtype=int64)
     return view._replace(buffer=read_only(columns.ravel()), feature_offsets=read_only(offsets)), 0
+
+
+@entry
+def _copy_columns(buffer: np.ndarray, offsets: np.ndarray, n_rows: int, columns: np.ndarray) -> None:
+    for feature in range(len(offsets)):
+        column = buffer[offsets[feature] :]
+        for row in range(n_rows):
+            columns[feature, row] = column[row]
 
 
 @entry
@@ -121,8 +146,8 @@ def _sort_near_root(
     nodes: np.ndarray, columns: np.ndarray, offsets: np.ndarray, size: Number, n_voters: Number, desk: Desk
 ) -> None:
     """Split every label that enough rows have. Those that go left keep it, and the others get a new one."""
-    n_words = size // _WORD
-    for row in range(n_words * _WORD, size):
+    n_words = size // WORD
+    for row in range(n_words * WORD, size):
         desk.labels[row] = _UNSORTED
     worth_it = n_words + 8
     desk.label_sizes[0] = n_voters if n_words else 0
@@ -133,7 +158,7 @@ def _sort_near_root(
             column = columns[offsets[feature_of(node)] :]
             moved = 0
             for word in range(n_words):
-                moved += relabel_above(desk.labels, column, word * _WORD, threshold_of(node), label, n_labels)
+                moved += relabel_above(desk.labels, column, word * WORD, threshold_of(node), label, n_labels)
             desk.label_nodes[n_labels], desk.label_sizes[n_labels] = nodes[uint64(link_of(node) + 1)], moved
             n_labels += moved > 0
             node, count = nodes[uint64(link_of(node))], count - moved

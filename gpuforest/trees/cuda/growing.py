@@ -4,9 +4,9 @@ import cupy
 import numpy as np
 from numpy import int32, int64
 
+from gpuforest.budget import in_halving_batches, require_memory
 from gpuforest.device import Array, Device
 from gpuforest.kernels import cuda
-from gpuforest.kernels.cuda.batches import within_budget
 from gpuforest.trees import rules
 from gpuforest.trees.bags import Bags
 from gpuforest.trees.cuda import subtrees
@@ -21,21 +21,23 @@ from gpuforest.trees.views import View
 
 _DEPTHS = 4  # between looks at the queues' lengths
 _BYTES_PER_SAMPLE = 64  # in a bag: two buffers, the trees with their gaps, and the queues or the packed trees
+_LARGEST_BATCH = 4 << 30  # bytes; fills any card, and more would only swell the memory pool
 _WARPS_PER_MULTIPROCESSOR = 128  # several times what one holds, which evens out nodes of unlike sizes
 
 
 def grow(view: View, bags: Bags, growth: Growth, keys: Array, keep_weights: bool, device: Device) -> Forest:
     drawn = count_bags(bags, keys)
-    ends = drawn.bag_starts.get()
+    sizes = np.diff(drawn.bag_starts.get())
+    per_tree = int(sizes.max()) * _BYTES_PER_SAMPLE
+    require_memory(per_tree, "growing a tree", device)
 
-    def grow_batch(first: int, stop: int) -> Forest:
-        batch = drawn.part(first, stop)
+    def grow_batch(trees: slice) -> Forest:
+        batch = drawn.part(trees.start, trees.stop)
         bag_starts = cupy.ascontiguousarray(batch.bag_starts)
-        sizes = np.diff(ends[first : stop + 1])
-        sprouts = _sprout(view, bags, growth, batch, bag_starts, sizes)
-        return pack(sprouts, bag_starts, int(sizes.max()), growth, keep_weights)
+        sprouts = _sprout(view, bags, growth, batch, bag_starts, sizes[trees])
+        return pack(sprouts, bag_starts, int(sizes[trees].max()), growth, keep_weights)
 
-    return join(within_budget(grow_batch, ends * _BYTES_PER_SAMPLE, device, "growing one tree"))
+    return join(in_halving_batches(grow_batch, len(keys), min(device.budget(), _LARGEST_BATCH) // per_tree))
 
 
 def _sprout(

@@ -6,7 +6,7 @@ in turn, however many there are, and the first warp adds it to running sums that
 
 from typing import NamedTuple
 
-from numpy import int32, int64
+from numpy import float32, int32, int64
 
 from gpuforest.device import Array
 from gpuforest.kernels import cuda
@@ -15,7 +15,7 @@ from gpuforest.trees import rules
 from gpuforest.trees.bags import class_of, row_of, weight_of
 from gpuforest.trees.cuda.queues import Queue, node_at, samples_of
 from gpuforest.trees.cuda.teams import warp_min, warp_running_sum
-from gpuforest.trees.rules import CONSTANT, REJECTED, Growth
+from gpuforest.trees.rules import CONSTANT, REJECTED, Growth, Sides
 from gpuforest.trees.views import N_BINS, View, read
 
 _PER_LANE = N_BINS // cuda.WARP
@@ -26,14 +26,6 @@ class Shared(NamedTuple):
     weights: Array  # the histogram; all 0 between uses
     counts: Array  # the same for numbers of samples
     message: Array  # from one thread to the others
-
-
-class Sums(NamedTuple):
-    """For each of a lane's thresholds."""
-
-    left: Array
-    squares_left: Array
-    squares_right: Array
 
 
 @cuda.kernel
@@ -65,13 +57,14 @@ def search(view: View, growth: Growth, buffers: Array, queue: Queue) -> None:
 
 def _rank(view: View, growth: Growth, key: Number, slot: Number, samples: Array, shared: Shared) -> Number:
     feature = rules.candidate(growth, key, slot)
-    sums = Sums(
-        cuda.local_array(int32, _PER_LANE),
-        cuda.local_array(int64, _PER_LANE),
-        cuda.local_array(int64, _PER_LANE),
+    sums = Sides(  # at each of a lane's thresholds
+        cuda.local_array(float32, _PER_LANE),
+        cuda.local_array(float32, _PER_LANE),
+        cuda.local_array(float32, _PER_LANE),
+        cuda.local_array(float32, _PER_LANE),
     )
     for j in range(_PER_LANE):
-        sums.left[j], sums.squares_left[j], sums.squares_right[j] = 0, 0, 0
+        sums.left[j], sums.right[j], sums.pairs_left[j], sums.pairs_right[j] = 0, 0, 0, 0
     start = int32(0)
     while start < len(samples):
         _fill(view, growth, view.feature_offsets[feature], samples, start, shared)
@@ -96,13 +89,13 @@ def _fill(view: View, growth: Growth, offset: Number, samples: Array, start: Num
     """Add the class that begins at `start` to the histogram, and tell where it ends."""
     code = class_of(samples[start])
     at = start + cuda.thread_index()
-    # Class vectors are mostly one value, and threads that add to one cell take turns. So runs are summed first.
+    # Class vectors are mostly one value, and threads take turns at one cell, so runs are summed first.
     value, weight = int32(0), int32(0)
     while at < len(samples) and class_of(samples[at]) == code:
         new = read(view, row_of(samples[at]), offset)
         if new != value and weight > 0:
             cuda.atomic_add(shared.weights, _cell(value), weight)
-            weight = 0
+            weight = int32(0)
         value = new
         weight += int32(weight_of(samples[at]))
         if rules.limits_leaves(growth):
@@ -128,23 +121,26 @@ def _take_running_sums(histogram: Array, running: Array) -> Number:
     return cuda.shuffle(through, cuda.WARP - 1)
 
 
-def _add_class(histogram: Array, sums: Sums) -> None:
+def _sides_at(sums: Sides, j: Number) -> Sides:
+    return Sides(sums.left[j], sums.right[j], sums.pairs_left[j], sums.pairs_right[j])
+
+
+def _add_class(histogram: Array, sums: Sides) -> None:
     left = cuda.local_array(int32, _PER_LANE)
     total = _take_running_sums(histogram, left)
     for j in range(_PER_LANE):
-        sums.left[j] += left[j]
-        sums.squares_left[j] += int64(left[j]) * int64(left[j])
-        sums.squares_right[j] += int64(total - left[j]) * int64(total - left[j])
+        sides = rules.add_class(_sides_at(sums, j), float32(left[j]), float32(total - left[j]))
+        sums.left[j], sums.right[j], sums.pairs_left[j], sums.pairs_right[j] = sides
 
 
-def _best(view: View, growth: Growth, drawn: Number, size: Number, sums: Sums, counts: Array) -> Number:
+def _best(view: View, growth: Growth, drawn: Number, size: Number, sums: Sides, counts: Array) -> Number:
     feature, key, slot = drawn
     first = cuda.lane_index() * _PER_LANE
-    total = cuda.shuffle(sums.left[_PER_LANE - 1], cuda.WARP - 1)
-    low, high = int32(N_BINS), int32(N_BINS)
+    low: Number = N_BINS
+    high: Number = N_BINS
     for j in range(_PER_LANE):
         low = min(low, first + j if sums.left[j] > 0 else N_BINS)
-        high = min(high, first + j if sums.left[j] == total else N_BINS)
+        high = min(high, first + j if sums.right[j] == 0 else N_BINS)
     low, high = warp_min(low), warp_min(high)
     n_left = cuda.local_array(int32, _PER_LANE)
     limited = rules.limits_leaves(growth)
@@ -158,9 +154,8 @@ def _best(view: View, growth: Growth, drawn: Number, size: Number, sums: Sums, c
     # An empty bin ties with the last bin below it that holds a sample, and so loses to it.
     best = REJECTED
     for j in range(_PER_LANE):
-        left = sums.left[j]
-        fits = not limited or rules.large_enough(growth, n_left[j], size - n_left[j], left, total - left)
+        sides = _sides_at(sums, j)
+        fits = not limited or rules.large_enough(growth, n_left[j], size - n_left[j], sides)
         if low <= first + j < high and fits:
-            score = rules.impurity(left, sums.squares_left[j], total - left, sums.squares_right[j])
-            best = min(best, rules.rank(score, slot, first + j))
+            best = min(best, rules.rank(rules.impurity(sides), slot, first + j))
     return warp_min(best)

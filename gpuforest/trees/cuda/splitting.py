@@ -91,6 +91,6 @@ def _partition(
             cuda.sync_threads()
         if at < size:
             target[before if value <= chosen else size - 1 - (at - before)] = sample
-            next_up = min(next_up, value if value > chosen else MISSING)
+            next_up = min(next_up, value if value > chosen else next_up)
     cuda.sync_threads()
     return n_left, block_min(next_up, per_warp)

@@ -16,7 +16,7 @@ from gpuforest.trees.cuda.queues import SMALL, Node, Queue, node_at, samples_of
 from gpuforest.trees.cuda.splitting import child
 from gpuforest.trees.cuda.teams import lanes_below
 from gpuforest.trees.nodes import split_node
-from gpuforest.trees.rules import CONSTANT, REJECTED, Growth, Sprouts
+from gpuforest.trees.rules import CONSTANT, REJECTED, Growth, Sides, Sprouts
 from gpuforest.trees.views import N_BINS, View, read
 
 THREADS = 128
@@ -60,18 +60,18 @@ def _grow_subtree(view: View, growth: Growth, sprouts: Sprouts, root: Node, desk
             if lane == first:
                 rules.make_leaf(sprouts, growth, node.slot, node.start, desk.samples, first, node.size)
         slot, chosen = rules.read_rank(best)
-        feature, goes_left = int64(0), False
+        feature, value = int64(0), int32(N_BINS)
         if growing:
             feature = rules.candidate(growth, node.key, slot)
-            desk.values[lane] = uint8(read(view, row_of(sample), view.feature_offsets[feature]))
-            goes_left = desk.values[lane] <= chosen
+            value = read(view, row_of(sample), view.feature_offsets[feature])
+        goes_left = value <= chosen
+        next_up = _team_min(N_BINS if goes_left else value, first, last)
         lefts = cuda.ballot(goes_left) & team
         cuda.sync_warp()
         if growing:
             before, n_left = cuda.popcount(lefts & lanes_below()), cuda.popcount(lefts)
             desk.samples[first + before if goes_left else last - (lane - first - before)] = sample
             if lane == first:
-                next_up = rules.next_above(desk.values[first : last + 1], node.size, chosen)
                 threshold = rules.final_threshold(view, growth, feature, chosen, next_up)
                 sprouts.nodes[node.slot] = split_node(node.start + n_left, feature, threshold)
             node = child(node, n_left, int32(lane >= first + n_left))
@@ -124,20 +124,18 @@ def _draw_threshold(view: View, feature: Number, key: Number, slot: Number, valu
 
 def _rank_at(growth: Growth, samples: Array, values: Array, slot: Number, threshold: Number) -> Number:
     size = int32(len(samples))
-    n_left, left, right, class_left, class_right = 0, 0, 0, 0, 0
-    squares_left, squares_right = int64(0), int64(0)
+    n_left, left, right = int32(0), int32(0), int32(0)
+    sides = Sides(float32(0), float32(0), float32(0), float32(0))
     for i in range(size):
-        weight = int32(weight_of(samples[i]))
-        goes_left = values[i] <= threshold
-        n_left += int32(goes_left)
-        class_left += weight if goes_left else 0
-        class_right += 0 if goes_left else weight
+        goes_left = int32(values[i] <= threshold)
+        n_left += goes_left
+        left += int32(weight_of(samples[i])) * goes_left
+        right += int32(weight_of(samples[i])) * (1 - goes_left)
         if i == size - 1 or class_of(samples[i + 1]) != class_of(samples[i]):
-            squares_left += int64(class_left) * int64(class_left)
-            squares_right += int64(class_right) * int64(class_right)
-            left, right, class_left, class_right = left + class_left, right + class_right, 0, 0
+            sides = rules.add_class(sides, float32(left), float32(right))
+            left, right = int32(0), int32(0)
     if n_left == size:
         return CONSTANT
-    if not rules.large_enough(growth, n_left, size - n_left, left, right):
+    if not rules.large_enough(growth, n_left, size - n_left, sides):
         return REJECTED
-    return rules.rank(rules.impurity(left, squares_left, right, squares_right), slot, threshold)
+    return rules.rank(rules.impurity(sides), slot, threshold)

@@ -13,7 +13,8 @@ from gpuforest.trees.views import View, read
 _ROWS = 128  # to a block
 _WIDEST_COPY = 256  # bytes of a row; more would leave a multiprocessor room for too few blocks
 _BLOCKS_PER_MULTIPROCESSOR = 32
-_FEWEST_TREES = 8  # in a group, to repay the copy
+_FEWEST_TREES = 8  # in a group
+_READS_PER_TREE = 16  # about
 
 
 def vote(trees: Trees, view: View, bags: Bags, keys: Array, device: Device) -> Array:
@@ -22,9 +23,10 @@ def vote(trees: Trees, view: View, bags: Bags, keys: Array, device: Device) -> A
     row_blocks = cuda.blocks_for(n_rows, _ROWS)
     groups = cuda.blocks_for(cuda.multiprocessor_count() * _BLOCKS_PER_MULTIPROCESSOR, max(row_blocks, 1))
     group_size = max(cuda.blocks_for(n_trees, groups), _FEWEST_TREES)
-    # A table's rows are copied to shared memory, an odd number of words apart so that they use all its banks.
-    copied = view.sample_step == len(view.feature_offsets) <= _WIDEST_COPY
-    pitch = 4 * (cuda.blocks_for(view.sample_step, 4) | 1) if copied else 0
+    # Short rows are copied to shared memory, an odd number of words apart so that they use all its banks.
+    n_features = len(view.feature_offsets)
+    copied = n_features <= min(_WIDEST_COPY, group_size * _READS_PER_TREE)
+    pitch = 4 * (cuda.blocks_for(n_features, 4) | 1) if copied else 0
     shape = int32(row_blocks), int32(group_size), int32(pitch)
     blocks = row_blocks * cuda.blocks_for(n_trees, group_size)
     _vote.launch(blocks, _ROWS, trees, view, bags, keys, shape, votes, shared_bytes=pitch * _ROWS)
@@ -34,14 +36,12 @@ def vote(trees: Trees, view: View, bags: Bags, keys: Array, device: Device) -> A
 @cuda.kernel
 def _vote(trees: Trees, view: View, bags: Bags, keys: Array, shape: Number, votes: Array) -> None:
     row_blocks, group_size, pitch = shape
-    top = int64(cuda.block_index() % row_blocks) * _ROWS
-    rows = cuda.dynamic_shared(uint8, 0, pitch * _ROWS)
-    if pitch > 0:
-        _copy_rows(view, top, pitch, rows)
-        cuda.sync_threads()
-    row, own = top + cuda.thread_index(), cuda.thread_index() * pitch
+    row = int64(cuda.block_index() % row_blocks) * _ROWS + cuda.thread_index()
     if row >= view.n_samples:
         return
+    own = cuda.dynamic_shared(uint8, cuda.thread_index() * pitch, pitch)
+    for feature in range(len(view.feature_offsets) if pitch > 0 else 0):
+        own[feature] = uint8(read(view, row, view.feature_offsets[feature]))
     tally = votes[row * trees.n_classes : (row + 1) * trees.n_classes]
     first = cuda.block_index() // row_blocks * group_size
     favourite, run = int64(0), int32(0)  # trees mostly agree, so votes for one class are added together
@@ -53,10 +53,8 @@ def _vote(trees: Trees, view: View, bags: Bags, keys: Array, shape: Number, vote
         base = trees.node_starts[tree]
         node = trees.nodes[base]
         while node >= 0:
-            feature = int32(feature_of(node))
-            value = (
-                int32(rows[own + feature]) if pitch > 0 else read(view, row, view.feature_offsets[feature])
-            )
+            feature = feature_of(node)
+            value = int32(own[feature]) if pitch > 0 else read(view, row, view.feature_offsets[feature])
             node = trees.nodes[base + next_node(node, value)]
         payload = payload_of(node)
         if payload >= trees.n_classes:
@@ -64,16 +62,9 @@ def _vote(trees: Trees, view: View, bags: Bags, keys: Array, shape: Number, vote
             continue
         if payload != favourite:
             cuda.atomic_add(tally, favourite, run)
-            favourite, run = payload, 0
+            favourite, run = payload, int32(0)
         run += WHOLE_VOTE
     cuda.atomic_add(tally, favourite, run)
-
-
-def _copy_rows(view: View, top: Number, pitch: Number, rows: Array) -> None:
-    width = int32(view.sample_step)
-    for row in range(cuda.warp_index(), int32(min(view.n_samples - top, _ROWS)), _ROWS // cuda.WARP):
-        for feature in range(cuda.lane_index(), width, cuda.WARP):
-            rows[row * pitch + feature] = view.buffer[(top + row) * width + feature]
 
 
 def _add_shares(shares: Array, index: Number, tally: Array) -> None:

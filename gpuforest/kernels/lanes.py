@@ -1,0 +1,211 @@
+"""Eight numbers in one vector register, for numba. LLVM picks each processor's own instructions.
+
+Lanes hold int32, float32 or bool. Arithmetic, comparisons, `min` and `max` work lane by lane, and a
+plain number stands for itself in every lane, so a rule written for numbers takes lanes unchanged.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+
+LANES = 8
+WORD = 64  # bytes that `relabel_above` takes at once
+
+_INDEX = ir.IntType(32)
+
+intrinsic: Any = extending.intrinsic  # callers leave out the first argument, which its own types deny
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@extending.register_model(Lanes)
+class _Model(extending.models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
+
+
+_INTS, _FLOATS, _FLAGS = Lanes(types.int32), Lanes(types.float32), Lanes(types.boolean)
+
+
+def _repeated(builder: Any, value: Any, count: int = LANES) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, count)(None))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
+    if isinstance(given, Lanes):
+        return value
+    return _repeated(builder, context.cast(builder, value, given, wanted.dtype))
+
+
+def _common(*kinds: Any) -> Lanes | None:
+    found = {kind for kind in kinds if isinstance(kind, Lanes)}
+    return found.pop() if len(found) == 1 else None
+
+
+def _define(function: Any, emit: Callable[..., Any], result: Lanes | None = None) -> None:
+    """Give a function of two arguments a meaning for lanes. `emit` takes (builder, is_float, a, b)."""
+
+    def typer(a: Any, b: Any) -> Any:
+        return _common(a, b) and (result or _common(a, b))
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind: Any = _common(*signature.args)
+        a, b = (_as_lanes(context, builder, *pair, kind) for pair in zip(args, signature.args, strict=True))
+        return emit(builder, kind == _FLOATS, a, b)
+
+    extending.type_callable(function)(lambda _: typer)
+    for kinds in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
+        extending.lower_builtin(function, *kinds)(lower)
+
+
+def _instruction(on_ints: str, on_floats: str = "") -> Callable[..., Any]:
+    return lambda builder, is_float, a, b: getattr(builder, on_floats if is_float else on_ints)(a, b)
+
+
+def _comparison(sign: str) -> Callable[..., Any]:
+    """NaN compares as false."""
+    return lambda builder, is_float, a, b: (builder.fcmp_ordered if is_float else builder.icmp_signed)(
+        sign, a, b
+    )
+
+
+def _choice(sign: str) -> Callable[..., Any]:
+    return lambda builder, is_float, a, b: builder.select(_comparison(sign)(builder, is_float, a, b), a, b)
+
+
+_define(operator.add, _instruction("add", "fadd"))
+_define(operator.sub, _instruction("sub", "fsub"))
+_define(operator.mul, _instruction("mul", "fmul"))
+_define(operator.truediv, _instruction("", "fdiv"))
+_define(operator.and_, _instruction("and_"))
+_define(operator.or_, _instruction("or_"))
+_define(operator.rshift, _instruction("ashr"))
+_define(operator.lt, _comparison("<"), _FLAGS)
+_define(operator.le, _comparison("<="), _FLAGS)
+_define(operator.ge, _comparison(">="), _FLAGS)
+_define(operator.eq, _comparison("=="), _FLAGS)
+_define(min, _choice("<"))
+_define(max, _choice(">"))
+
+
+@intrinsic
+def spread(typing: Any, value: Any) -> Any:
+    """A number in every lane."""
+    kind = _FLOATS if isinstance(value, types.Float) else _INTS
+    return kind(value), lambda context, builder, _, args: _as_lanes(context, builder, args[0], value, kind)
+
+
+@intrinsic
+def as_float(typing: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.sitofp(args[0], context.get_value_type(_FLOATS))
+
+    return _FLOATS(_INTS), emit
+
+
+@intrinsic
+def where(typing: Any, flags: Any, chosen: Any, other: Any) -> Any:
+    kind = _common(chosen, other) or _INTS
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        both = zip(args[1:], (chosen, other), strict=True)
+        return builder.select(args[0], *(_as_lanes(context, builder, *pair, kind) for pair in both))
+
+    return kind(_FLAGS, chosen, other), emit
+
+
+@intrinsic
+def lane_of(typing: Any, lanes: Any, lane: Any) -> Any:
+    return lanes.dtype(lanes, types.int64), lambda _, builder, __, args: builder.extract_element(*args)
+
+
+def _item_at(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+
+
+def _vector_at(context: Any, builder: Any, kind: Any, array: Any, start: Any, count: int = LANES) -> Any:
+    vector = ir.VectorType(context.get_data_type(kind.dtype), count)
+    return builder.bitcast(_item_at(context, builder, kind, array, start), vector.as_pointer())
+
+
+def _load(builder: Any, pointer: Any) -> Any:
+    return builder.load(pointer, align=1, typ=pointer.type.pointee)
+
+
+@intrinsic
+def load(typing: Any, array: Any, start: Any) -> Any:
+    """Eight items of an int32 or uint8 array."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        items = _load(builder, _vector_at(context, builder, array, args[0], args[1]))
+        return builder.zext(items, context.get_value_type(_INTS))
+
+    return _INTS(array, types.int64), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        place = _vector_at(context, builder, array, args[0], args[1])
+        builder.store(builder.trunc(args[2], place.type.pointee), place, align=1)
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64, _INTS), emit
+
+
+@intrinsic
+def first_eight(typing: Any, array: Any) -> Any:
+    """An array's first items as a tuple, which can stay in registers."""
+    kind = types.UniTuple(array.dtype, LANES)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        places = (_item_at(context, builder, array, args[0], _INDEX(lane)) for lane in range(LANES))
+        return context.make_tuple(builder, kind, [_load(builder, place) for place in places])
+
+    return kind(array), emit
+
+
+@intrinsic
+def gather(typing: Any, array: Any, base: Any, offsets: Any) -> Any:
+    """`array[base + offset]` of a uint8 array, for each of a tuple of eight offsets."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        start = _item_at(context, builder, array, args[0], args[1])
+        items = ir.VectorType(ir.IntType(8), LANES)(None)
+        for lane in range(LANES):
+            item = _load(builder, builder.gep(start, [builder.extract_value(args[2], lane)]))
+            items = builder.insert_element(items, item, _INDEX(lane))
+        return builder.zext(items, context.get_value_type(_INTS))
+
+    return _INTS(array, types.int64, offsets), emit
+
+
+@intrinsic
+def relabel_above(
+    typing: Any, labels: Any, values: Any, start: Any, threshold: Any, old: Any, new: Any
+) -> Any:
+    """Of the WORD byte labels from `start`, turn `old` to `new` where the value is above the threshold.
+
+    Gives how many changed.
+    """
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        place = _vector_at(context, builder, labels, args[0], args[2], WORD)
+        items = _load(builder, _vector_at(context, builder, values, args[1], args[2], WORD))
+        threshold, old, new = (_repeated(builder, arg, WORD) for arg in args[3:])
+        before = _load(builder, place)
+        moves = builder.and_(
+            builder.icmp_unsigned("==", before, old), builder.icmp_unsigned(">", items, threshold)
+        )
+        builder.store(builder.select(moves, new, before), place, align=1)
+        return builder.ctpop(builder.bitcast(moves, ir.IntType(WORD)))
+
+    return types.int64(labels, values, types.int64, types.uint8, types.uint8, types.uint8), emit
