@@ -8,6 +8,7 @@ import click
 
 import gpuforest
 from gpuforest.cli import options
+from gpuforest.io.paths import listing
 
 # The scene classifier behind each --method. The first is the default.
 METHODS = {"context": "ContextForest", "paper": "ADAEsGcForest"}
@@ -99,8 +100,12 @@ def _describe_cube(scene: Any) -> str:
 
 
 def _unused_labels(scene: Any, model: Any) -> list[str]:
+    from gpuforest.estimators.bands import patchy_bands
+
     unused = sum(scene.label_counts.pixels) - int(model.class_counts_.sum())
     lines = [f"{unused:,} labelled pixels lack data in some band, and were not used"] if unused else []
+    if unused and (bands := patchy_bands(scene)):
+        lines.append(f"Leave out the bands that have gaps to use and map more pixels: {listing(bands)}")
     for value in scene.legend.ids:
         if value not in model.legend_.ids:
             name = scene.class_names.get(value, value)

@@ -69,6 +69,13 @@ def _check_wavelengths(found: np.ndarray, trained: np.ndarray) -> None:
         )
 
 
+def patchy_bands(scene: Scene) -> list[int]:
+    """The numbers in the file, from 1, of the bands that lack data where others have it."""
+    gaps = np.isnan(sample_pixels(scene.cube)).any(axis=0)
+    numbers = np.arange(len(gaps)) if scene.kept_bands is None else np.flatnonzero(scene.kept_bands)
+    return (numbers[gaps] + 1).tolist()
+
+
 def brightness(cube: Cube) -> tuple[float, ...] | None:
     """The mean size of a dark, a typical and a bright pixel's values. None for a cube of nothing but fill."""
     pixels = sample_pixels(cube)

@@ -149,6 +149,16 @@ def test_bad_input_gets_one_line_and_changes_no_file(arguments, cause):
     assert contents() == before
 
 
+def test_a_band_with_a_gap_is_named():
+    cube = small.scene().cube.copy()
+    cube[:9, :, 4] = 9
+    files.write_envi(Path("gap.img"), cube, data_ignore_value=9, bbl=[0] + [1] * 9)
+    trained = succeed("train", "gap.img", "labels.tif", "-o", "m", *few_trees("context"))
+    assert f"{np.count_nonzero(small.scene().labels[:9])} labelled pixels lack data" in trained
+    assert "use and map more pixels: 5\n" in trained
+    assert "and 468 have no data" in succeed("predict", "m", "gap.img", "-o", "map.tif")
+
+
 def test_an_envi_map_spares_the_header_of_a_tiff():
     before = contents()
     succeed("predict", "model", "export.tif", "-o", "export.img")
