@@ -50,7 +50,8 @@ class CascadeParameters:
 
     def _cascade_bytes_per_row(self, n_features: int, n_classes: int) -> int:
         """A training row's bins, by row and by column, its class vectors and its place in a bag."""
-        return 2 * n_features + 4 * n_classes * len(self.units) * self.n_forests + 32
+        n_models = len(self.units) * check_integer("n_forests", self.n_forests)
+        return 2 * n_features + 4 * n_classes * n_models + 32
 
     def _placed(self, model: Any, device: Device) -> Any:
         return replace(device.put(replace(model, cascade=None)), cascade=model.cascade.placed(device))
