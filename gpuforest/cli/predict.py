@@ -39,7 +39,7 @@ def command(
 
     check_outputs(output_files(output, probabilities), [model_file])
     model = load(model_file, device=device)
-    model.set_params(memory_limit=memory_limit, verbose=sys.stderr.isatty())
+    model.memory_limit, model.verbose = memory_limit, sys.stderr.isatty()
     counts = map_to_file(
         model, cube, output, probabilities=probabilities, scheduler=scheduler, check_scale=not no_check_scale
     )

@@ -54,7 +54,13 @@ def vote(trees: Trees, view: View, bags: Bags, keys: np.ndarray, device: Device)
         first, last = view.sample_offsets.min(), view.sample_offsets.max()
         if last - first < 2 * view.n_samples:
             # Windows on consecutive cells read consecutive bytes, which repays voting on the gaps too.
-            run = view._replace(buffer=view.buffer[first:], n_samples=last - first + 1, sample_step=int64(1))
+            corner = view.feature_offsets.min()  # a negative offset would slice from the buffer's end
+            run = view._replace(
+                buffer=view.buffer[first + corner :],
+                feature_offsets=view.feature_offsets - corner,
+                n_samples=last - first + 1,
+                sample_step=int64(1),
+            )
             return _vote(trees, run, bags, keys, device)[view.sample_offsets - first]
     return _vote(trees, view, bags, keys, device)
 
