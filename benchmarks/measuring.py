@@ -1,21 +1,19 @@
 """Timing a piece of work with the device synchronised, and asking NVML for its memory and energy."""
 
-import platform
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from importlib import metadata
 from time import perf_counter
 from typing import Any
 
 import pynvml
 
-from gpuforest import __version__, nvml
-from gpuforest.device import Device, gpu_problem, resolve_device
+from gpuforest import nvml
+from gpuforest.cli import info
+from gpuforest.device import Device, resolve_device
 
 _SECONDS_BETWEEN_LOOKS = 0.01
-_LIBRARIES = ("numpy", "numba", "scikit-learn", "cupy", "cuml", "xgboost")
 
 
 @dataclass
@@ -53,13 +51,10 @@ def measure_warm(work: Callable[[], Any], device: Device, repeats: int) -> tuple
 
 
 def describe_machine() -> dict[str, Any]:
-    facts = {"cpu": platform.machine(), "cpu_threads": resolve_device("cpu").n_threads, "card": None}
-    if gpu_problem() is None:
-        with _nvml_handle(resolve_device("cuda")) as handle:
-            facts |= {"card": handle and nvml.read_card(handle).name, "driver": nvml.read_driver().version}
-    installed = {found.name: found.version for found in metadata.distributions() if found.name}
-    libraries = {name: installed[name] for name in sorted(installed) if name.split("-c")[0] in _LIBRARIES}
-    return facts | {"gpuforest": __version__} | libraries
+    """What `gpuforest info` tells, and the name of the card that does the work."""
+    facts = info.describe_machine()
+    with _nvml_handle(resolve_device(facts["device"])) as handle:
+        return facts | {"card": None if handle is None else nvml.read_card(handle).name}
 
 
 @contextmanager

@@ -31,7 +31,7 @@ _LONG_LIST = 12
 @options.as_json
 def command(file: list[str], as_json: bool) -> None:
     """Describe a cube, labels, a map or a model; with no FILE, devices and versions."""
-    facts = _describe_file(file) if file else _describe_machine()
+    facts = _describe_file(file) if file else describe_machine()
     click.echo(json.dumps(facts, indent=2, default=str) if as_json else "\n".join(_lines(facts)))
 
 
@@ -63,7 +63,7 @@ def _describe_model(path: str) -> dict[str, Any]:
     return facts | {"parameters": stored}
 
 
-def _describe_machine() -> dict[str, Any]:
+def describe_machine() -> dict[str, Any]:
     from gpuforest.device import gpu_problem, resolve_device
     from gpuforest.nvml import read_driver, remedy
 

@@ -1,6 +1,7 @@
 """numba functions that release the GIL, and the threads that run them."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -23,7 +24,17 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wra
 
 def entry(function: F) -> F:
     """Compile a function that Python calls. It cannot allocate: pass it its output and scratch arrays."""
-    return cast(F, njit(nogil=True, cache=True, **_OPTIONS)(function))
+    compiled = njit(nogil=True, **_OPTIONS)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # neither the package's folder nor the user's home can be written
+        _warn_of_no_cache()
+    return cast(F, compiled)
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    warnings.warn("every run will compile anew: set NUMBA_CACHE_DIR to a writable folder", stacklevel=1)
 
 
 def rule(function: F) -> F:
