@@ -49,9 +49,9 @@ class CascadeParameters:
         )
 
     def _cascade_bytes_per_row(self, n_features: int, n_classes: int) -> int:
-        """A training row's bins, by row and by column, its class vectors and its place in a bag."""
-        n_models = len(self.units) * check_integer("n_forests", self.n_forests)
-        return 2 * n_features + 4 * n_classes * n_models + 32
+        """A training row's bins, twice, its class vectors and its place in a bag."""
+        plan = self._cascade_plan(n_rows=1)
+        return 2 * n_features + 4 * n_classes * len(plan.units) * plan.n_copies + 32
 
     def _placed(self, model: Any, device: Device) -> Any:
         return replace(device.put(replace(model, cascade=None)), cascade=model.cascade.placed(device))
