@@ -140,4 +140,4 @@ def test_a_comparison_gives_cuml_the_runs_on_the_gpu(cuml_fits, corner):
         ["cuda:0", "cuml"],
     ]
     assert frame["error"].isna().all()
-    assert len(cuml_fits.pcas) == 1
+    assert cuml_fits.pcas[-1].X.shape == (900, 20)
