@@ -80,6 +80,7 @@ def command(
     for line in _unused_labels(scene, model):
         click.echo(line)
     click.echo(f"Trained {type(model).__name__} on {model.device_} in {sum(model.timings_.values()):.1f} s")
+    click.echo(_blocked_accuracy(scene, model) if method == "context" else _out_of_bag_accuracy(model))
     click.echo(f"Wrote {output}")
 
 
@@ -111,3 +112,30 @@ def _unused_labels(scene: Any, model: Any) -> list[str]:
             name = scene.class_names.get(value, value)
             lines.append(f"Class {name!r} has no pixel with data, so the model never predicts it")
     return lines
+
+
+def _blocked_accuracy(scene: Any, model: Any) -> str:
+    score = model.blocked_accuracy_
+    if score is None:
+        cause = (
+            "n_folds is None" if model.n_folds is None else "the labels are too few, or too close together"
+        )
+        return f"No spatially blocked accuracy was measured: {cause}"
+    text = (
+        f"Spatially blocked accuracy: {score.overall_accuracy:.1%} overall, "
+        f"{score.average_accuracy:.1%} averaged over classes\n"
+        f"  On {score.n_pixels:,} pixels in held-out {score.block_size} × {score.block_size} blocks, "
+        f"each more than {score.buffer} pixels from any that trained"
+    )
+    if score.untested_classes:
+        names = ", ".join(repr(scene.class_names.get(value, value)) for value in score.untested_classes)
+        text += f"\n  Not in these figures, as their labels lie in one place: {names}"
+    return text
+
+
+def _out_of_bag_accuracy(model: Any) -> str:
+    return (
+        f"Validation accuracy on the training pixels: {model.validation_scores_[model.n_levels_ - 1]:.1%}\n"
+        "  It is not spatially blocked: their neighbours trained too, so expect less on new ground.\n"
+        "  `gpuforest compare --methods paper --split blocks --buffer 4` measures that."
+    )

@@ -41,9 +41,13 @@ class Training(NamedTuple):
     rows: np.ndarray
     cols: np.ndarray
     codes: np.ndarray
-    n_classes: int
+    classes: np.ndarray  # the user's id for each code
     seed: int
     progress: Progress
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
 
 
 class MappedTile(NamedTuple):
@@ -98,7 +102,7 @@ class SceneClassifier(DeviceEstimator):
             classes, codes = np.unique(label_map[rows, cols], return_inverse=True)
             seed = integer_seed(self.random_state)
             training = Training(
-                reader, survey, rows, cols, codes.astype(np.int32), len(classes), seed, progress
+                reader, survey, rows, cols, codes.astype(np.int32), classes, seed, progress
             )
             self._keep(self._fit(training, device), device)
         self.classes_ = classes.astype(np.min_scalar_type(int(classes[-1])))

@@ -1,6 +1,7 @@
 """Rows in batches: cache-sized ones on the CPU's threads, budget-sized ones on a GPU."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
@@ -23,8 +24,13 @@ def in_batches(work: Callable[[slice], R], n_rows: int, bytes_per_row: int, devi
     if device.is_gpu:
         return in_halving_batches(work, n_rows, step)
     batches = [slice(*span) for span in spans(n_rows, step)]
-    with _libraries().limit(limits=1, user_api="blas"):  # the threads are ours, so n_jobs holds
+    with one_blas_thread():  # the threads are ours, so n_jobs holds
         return in_parallel(work, batches, device.n_threads)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For small solvers too, whose threads spin a hundred times as long as they work on a busy machine."""
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 @cache

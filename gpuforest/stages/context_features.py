@@ -1,10 +1,11 @@
-"""A pixel's features for ContextForest: its components, then the same smoothed at wider and wider scales.
+"""A pixel's features for ContextForest: its channels, the same smoothed within its field, and local detail.
 
-Components are of three kinds: minimum noise fraction, principal, and shape, which shade does not change.
-Features are int16, in 2048ths of a standard deviation.
+Channels are components of three kinds: minimum noise fraction, principal, and shape, which shade does not
+change. Features are int16, in 2048ths of a standard deviation.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,15 +20,15 @@ from gpuforest.stages.reduction import (
     shape_components,
 )
 
-SCALES = (Scale(5, 2), Scale(16, 3), Scale(48, 4))
-UNIT = 2048
-
+_FINE, _MIDDLE, _BROAD, _SHARP = Scale(5, 2), Scale(16, 3), Scale(48, 4), Scale(32, 3)
+_UNIT = 2048
 _N_PRINCIPAL = 5
 _N_SHAPE = 5
 _N_GUIDES = 8
 _LEAST_BRIGHTNESS = 0.1  # of the mean's; a darker pixel's shape is mostly noise
 _MOST_PAIRS = 1 << 16
-_MOST_PAIR_VALUES = 1 << 24
+_MOST_PAIR_VALUES = 1 << 23
+_PAIR_VALUES_AT_A_TIME = 1 << 20
 
 
 class NeighbourDifferences:
@@ -40,50 +41,101 @@ class NeighbourDifferences:
 
     def add(self, strip: Array) -> None:
         """Take in (rows, cols, bands) values."""
-        xp = array_module(strip)
+        xp, n_bands = array_module(strip), strip.shape[2]
+        self._parts = self._parts or [xp.empty((0, n_bands), np.float32)]
         for first, second in ((strip[:, :-1], strip[:, 1:]), (strip[:-1], strip[1:])):
-            height, width, n_bands = first.shape
-            pairs = xp.arange(self._skip, max(height * width, self._skip), self._step)
-            self._skip = (self._skip - height * width) % self._step
-            rows, cols = pairs // max(width, 1), pairs % max(width, 1)
-            exact = np.result_type(strip.dtype, np.float32)
-            with np.errstate(invalid="ignore", over="ignore"):
-                differences = second[rows, cols].astype(exact, copy=False) - first[rows, cols]
-            # Equal neighbours are fill or resampling, and say nothing about noise.
-            self._parts.append(differences[xp.isfinite(differences).all(axis=1) & differences.any(axis=1)])
-            while sum(map(len, self._parts)) > min(_MOST_PAIRS, _MOST_PAIR_VALUES // n_bands):
-                self._parts = [self.sample()[::3].copy()]
-                self._step *= 3  # odd, so that it does not fall in with the width of a tile
+            n_pairs, width = first.shape[0] * first.shape[1], first.shape[1]
+            while self._skip < n_pairs:
+                stop = min(self._skip + self._step * (_PAIR_VALUES_AT_A_TIME // n_bands), n_pairs)
+                pairs = xp.arange(self._skip, stop, self._step)
+                self._skip += len(pairs) * self._step
+                places = pairs // width, pairs % width
+                self._keep(first[places], second[places])
+            self._skip -= n_pairs
+
+    def _keep(self, first: Array, second: Array) -> None:
+        xp = array_module(first)
+        with np.errstate(invalid="ignore", over="ignore"):
+            differences = second.astype(np.result_type(first.dtype, np.float32), copy=False) - first
+        # Equal neighbours are fill or resampling, and say nothing about noise.
+        self._parts.append(differences[xp.isfinite(differences).all(axis=1) & differences.any(axis=1)])
+        while sum(map(len, self._parts)) > min(_MOST_PAIRS, _MOST_PAIR_VALUES // first.shape[1]):
+            self._parts = [self.sample()[::3].copy()]
+            self._step *= 3  # odd, so that it does not fall in with the width of a tile
 
     def sample(self) -> Array:
         """(pairs, bands)."""
         return array_module(self._parts[0]).concatenate(self._parts)
 
 
+class Described(NamedTuple):
+    """int16 tables with a row for each pixel. One that was not asked for has no columns."""
+
+    wide: Array  # its channels; then the same smoothed at each of four scales
+    near: Array  # its channels; the same at the middle scale; three differences from its neighbours
+
+
 @dataclass(frozen=True, eq=False)
 class ContextFeatures:
-    projection: Projection  # the plain components, the last `n_shapes` of them for shape; then brightness
+    projection: Projection  # the channels: noise fraction, principal and shape components; then brightness
+    n_principal: int
     n_shapes: int
-    guide_weights: Array  # float32: the first components, thus weighted, show where the edges are
+    guide_weights: Array  # float32: the first channels, thus weighted, show where the edges are
 
     @property
     def n_channels(self) -> int:
         return self.projection.n_components - 1
 
-    def at(self, projected: Array, rows: Array, cols: Array, n_scales: int, device: Device) -> Array:
-        """int16 (pixels, (1 + n_scales) × n_channels) of some valid pixels of a projected image.
+    @property
+    def widths(self) -> tuple[int, int]:
+        """The columns of the wide and of the near table."""
+        return 5 * self.n_channels, len(self.near_weights())
 
-        They are right if the image holds all that the scene has within `reach(n_scales)` of them.
+    def near_weights(self) -> np.ndarray:
+        """How much each column of the near table counts in a distance: strong components most."""
+        strong = 2 / np.sqrt(np.r_[1 : self.n_principal + 1, 1 : self.n_shapes + 1])
+        quiet = np.full(self.n_channels - len(strong), 0.5)
+        return np.r_[quiet, strong, quiet, strong / 2, 2 * strong, strong, strong]
+
+    def at(
+        self, projected: Array, rows: Array, cols: Array, device: Device, wide: bool = True, near: bool = True
+    ) -> Described:
+        """The features of some valid pixels of a projected image.
+
+        They are right if the image holds all that the scene has within `reach(wide)` of them.
         """
-        xp = device.xp
-        image = self._channels(projected, device)
-        table = xp.empty((len(rows), 1 + n_scales, self.n_channels), np.int16)
-        table[:, 0] = image[rows, cols]
-        if n_scales:
-            edges = find_edges(image, ~xp.isnan(projected[..., 0]), self.guide_weights, device)
-        for index, scale in enumerate(SCALES[:n_scales], 1):
-            table[:, index] = smooth(image, edges, scale, device)[rows, cols]
-        return table.reshape(len(rows), (1 + n_scales) * self.n_channels)
+        xp, n = device.xp, self.n_channels
+        image, valid = self._channels(projected, device), ~xp.isnan(projected[..., 0])
+        cells = rows * image.shape[1] + cols
+        tables = Described(
+            *(
+                xp.empty((len(cells), width * wanted), np.int16)
+                for width, wanted in zip(self.widths, (wide, near), strict=True)
+            )
+        )
+
+        def record(layer: Array, in_wide: int, in_near: int | None = None) -> None:
+            values = layer.reshape(-1, n).take(cells, axis=0)
+            if wide:
+                tables.wide[:, in_wide * n : (in_wide + 1) * n] = values
+            if near and in_near is not None:
+                tables.near[:, in_near * n : (in_near + 1) * n] = values
+
+        edges = find_edges(image, valid, self.guide_weights, device)
+        record(image, 0, 0)
+        record(smooth(image, edges, _MIDDLE, device), 2, 1)
+        if wide:
+            record(smooth(image, edges, _BROAD, device), 3)
+            fine = smooth(image, edges, _FINE, device)
+            record(fine, 1)
+            # With the noise gone, fainter edges show: those between like crops.
+            edges = find_edges(fine, valid, self.guide_weights * np.float32(2), device)
+            del fine
+            record(smooth(image, edges, _SHARP, device), 4)
+        if near:
+            strong = image[..., n - self.n_principal - self.n_shapes :]
+            _record_differences(strong, valid, rows, cols, tables.near[:, 2 * n :], device)
+        return tables
 
     def _channels(self, projected: Array, device: Device) -> Array:
         xp = device.xp
@@ -91,7 +143,7 @@ class ContextFeatures:
         channels = xp.empty((len(pixels), self.n_channels), np.int16)
 
         def convert(batch: slice) -> None:
-            values = pixels[batch, :-1] * np.float32(UNIT)
+            values = pixels[batch, :-1] * np.float32(_UNIT)
             brightness = xp.maximum(pixels[batch, -1:] + np.float32(1), np.float32(_LEAST_BRIGHTNESS))
             values[:, self.n_channels - self.n_shapes :] /= brightness
             xp.copyto(values, np.float32(0), where=xp.isnan(values))
@@ -101,9 +153,35 @@ class ContextFeatures:
         return channels.reshape(*projected.shape[:2], self.n_channels)
 
 
-def reach(n_scales: int) -> int:
+def reach(wide: bool) -> int:
     """How many rows or columns away a pixel can affect the features of another."""
-    return SCALES[n_scales - 1].reach if n_scales else 0
+    return max(_BROAD.reach, _FINE.reach + _SHARP.reach) if wide else _MIDDLE.reach
+
+
+def _record_differences(
+    image: Array, valid: Array, rows: Array, cols: Array, out: Array, device: Device
+) -> None:
+    """Halves of: each pixel less its four neighbours' mean, upper less lower, and left less right.
+
+    They show what the sensor's blur, or labels that lie a little off, have mixed into a pixel.
+    A missing neighbour counts as the pixel itself.
+    """
+    xp = device.xp
+    height, width, n_channels = image.shape
+    pixels, present = xp.ascontiguousarray(image).reshape(-1, n_channels), valid.ravel()
+
+    def record(batch: slice) -> None:
+        row, col = rows[batch], cols[batch]
+
+        def beside(down: int, right: int) -> Array:
+            cells = (row + down).clip(0, height - 1) * width + (col + right).clip(0, width - 1)
+            return pixels.take(xp.where(present[cells], cells, row * width + col), axis=0).astype(np.int32)
+
+        above, below, left, right = beside(-1, 0), beside(1, 0), beside(0, -1), beside(0, 1)
+        peak = (4 * beside(0, 0) - above - below - left - right) >> 3
+        out[batch] = xp.hstack([peak, (above - below) >> 1, (left - right) >> 1])
+
+    in_batches(record, len(rows), 56 * n_channels + 40, device)
 
 
 def fit_context_features(moments: Moments, differences: Array, n_components: int) -> ContextFeatures:
@@ -113,9 +191,8 @@ def fit_context_features(moments: Moments, differences: Array, n_components: int
     shape = shape_components(moments, _N_SHAPE)
     matrix = np.hstack([quiet.matrix, principal.matrix, shape.matrix[:, 1:], shape.matrix[:, :1]])
     variance = np.hstack([quiet.variance, principal.variance, shape.variance[1:], shape.variance[:1]])
-    return ContextFeatures(
-        Projection(moments.mean, matrix, variance), shape.n_components - 1, _guide_weights(quiet, differences)
-    )
+    projection, guide_weights = Projection(moments.mean, matrix, variance), _guide_weights(quiet, differences)
+    return ContextFeatures(projection, principal.n_components, shape.n_components - 1, guide_weights)
 
 
 def _guide_weights(quiet: Projection, differences: Array) -> np.ndarray:
@@ -124,4 +201,4 @@ def _guide_weights(quiet: Projection, differences: Array) -> np.ndarray:
     guides = differences @ array_module(differences).asarray(quiet.matrix[:, :_N_GUIDES] * weights)
     lengths = np.sqrt(to_host((guides * guides).sum(axis=1)))
     typical = np.median(lengths) if len(lengths) else 1.0
-    return (weights / max(typical * UNIT, 1.0)).astype(np.float32)
+    return (weights / max(typical * _UNIT, 1.0)).astype(np.float32)

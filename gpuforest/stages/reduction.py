@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuforest.device import Array, Device, array_module, to_host
 from gpuforest.kernels.cpu import spans
-from gpuforest.stages.batches import in_batches
+from gpuforest.stages.batches import in_batches, one_blas_thread
 
 _VALUES_PER_BATCH = {"cpu": 1 << 19, "gpu": 1 << 22}
 _PIXELS_PER_AXIS = 10
@@ -141,7 +141,8 @@ def minimum_noise_fraction(moments: Moments, differences: Moments, n_components:
     if differences.count < 2:
         return Projection(moments.mean, white, np.ones(white.shape[1]))
     noise = (differences.covariance + np.outer(differences.mean, differences.mean)) / 2
-    shares, turn = np.linalg.eigh(white.T @ noise @ white)
+    with one_blas_thread():
+        shares, turn = np.linalg.eigh(white.T @ noise @ white)
     matrix = _with_fixed_signs(white @ turn[:, :n_components])
     return Projection(moments.mean, matrix, 1 / np.maximum(shares[:n_components], _LEAST_NOISE_SHARE))
 
@@ -178,7 +179,8 @@ def _principal_axes(moments: Moments, within: np.ndarray | None = None) -> tuple
     solver_error = 4 * n_bands * _DOUBLE_PRECISION * covariance.trace()
     if within is not None:
         covariance = within @ covariance @ within
-    variance, axes = np.linalg.eigh(covariance)
+    with one_blas_thread():
+        variance, axes = np.linalg.eigh(covariance)
     variance, axes = variance[::-1], axes[:, ::-1]
     axes[covariance.diagonal() == 0] = 0.0
     real = variance > solver_error + moments.rounding_variance @ axes**2

@@ -206,3 +206,15 @@ def test_public_scenes_go_from_files_to_a_report(data, cube, labels, field):
     # On the training labels, so this shows only that labels and map lie on the same pixels.
     assert np.trace(result["confusion_matrix"]) > 0.9 * (result["n_pixels"] - result["n_unclassified"])
     assert Path("report.html").stat().st_size > 10_000
+
+
+def test_train_says_what_its_accuracy_is():
+    def printed(method, *more):
+        return succeed(
+            "train", "cube.img", "labels.tif", "-o", "m", "--device=cpu", *few_trees(method), *more
+        )
+
+    score = small.fitted("ContextForest").blocked_accuracy_
+    assert f"Spatially blocked accuracy: {score.overall_accuracy:.1%} overall" in printed("context")
+    assert "No spatially blocked accuracy was measured" in printed("context", "--set=n_folds=none")
+    assert "not spatially blocked" in printed("paper")
