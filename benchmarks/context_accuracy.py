@@ -81,6 +81,7 @@ def development_cases(data, seeds):
     return {
         "DASE training set, halved fields": (pines, halved_fields(inner, 0) + halved_fields(inner, 1)),
         "DASE training set, blocks": (pines, draws(gf.splits.block_split, inner, 0.6, seeds)),
+        "DASE training set, whole fields": (pines, draws(gf.splits.field_split, inner, 0.6, seeds)),
         "DASE training set, 5 per class": (pines, draws(count, inner, 5, seeds)),
         "Salinas-A, 3 per class": (salinas, draws(count, salinas.labels, 3, seeds)),
         "Half of Potsdam, 16-pixel checkerboard": (potsdam, checkerboard(half, 16)),
@@ -100,7 +101,10 @@ def measure(scene, train, test, seed, device):
         score.average_accuracy,
         gf.evaluate(test, gf.metrics.location_baseline(train, test)).overall_accuracy,
         gf.metrics.calibration_error(test, probabilities, model.classes_),
-        model.blocked_accuracy_.overall_accuracy if model.blocked_accuracy_ else np.nan,
+        *(
+            own.overall_accuracy if own else np.nan
+            for own in (model.blocked_accuracy_, model.field_accuracy_)
+        ),
         model.context_,
     )
 
@@ -111,7 +115,7 @@ def accuracy_table(cases, device):
         runs = 100 * np.array([measure(scene, *split, seed, device) for seed, split in enumerate(splits)])
         overall, *others = ("-" if np.isnan(mean) else f"{mean:.2f}" for mean in runs.mean(axis=0))
         rows.append([name, f"{overall} ± {runs[:, 0].std():.2f}", *others])
-    header = ["", "OA", "AA", "Location only", "Calibration error", "Own estimate", "Context"]
+    header = ["", "OA", "AA", "Location only", "Calibration error", "Own estimate", "On fields", "Context"]
     return Table("Means in %, with OA's standard deviation", header, rows).text()
 
 

@@ -121,15 +121,27 @@ def _blocked_accuracy(scene: Any, model: Any) -> str:
             "n_folds is None" if model.n_folds is None else "the labels are too few, or too close together"
         )
         return f"No spatially blocked accuracy was measured: {cause}"
+    blocks = f"held-out {score.block_size} × {score.block_size} blocks"
+    lines = [_score_lines("Spatially blocked accuracy", blocks, score, scene)]
+    if model.field_accuracy_ is not None:
+        lines.append(
+            _score_lines("Accuracy on new fields", "whole held-out fields", model.field_accuracy_, scene)
+        )
+    elif model.blocks_cut_fields_:
+        lines.append(
+            "  Those lie in fields that also trained: label more fields to measure accuracy on new ones"
+        )
+    return "\n".join(lines)
+
+
+def _score_lines(title: str, ground: str, score: Any, scene: Any) -> str:
     text = (
-        f"Spatially blocked accuracy: {score.overall_accuracy:.1%} overall, "
-        f"{score.average_accuracy:.1%} averaged over classes\n"
-        f"  On {score.n_pixels:,} pixels in held-out {score.block_size} × {score.block_size} blocks, "
-        f"each more than {score.buffer} pixels from any that trained"
+        f"{title}: {score.overall_accuracy:.1%} overall, {score.average_accuracy:.1%} averaged over classes\n"
+        f"  On {score.n_pixels:,} pixels in {ground}, more than {score.buffer} pixels from any that trained"
     )
     if score.untested_classes:
         names = ", ".join(repr(scene.class_names.get(value, value)) for value in score.untested_classes)
-        text += f"\n  Not in these figures, as their labels lie in one place: {names}"
+        text += f"\n  Left out, as their labels lie in one place: {names}"
     return text
 
 

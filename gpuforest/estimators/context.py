@@ -19,8 +19,9 @@ from gpuforest.stages.context_features import (
     fit_context_features,
     reach,
 )
-from gpuforest.stages.context_validation import blocked_accuracy, choose_blend, hold_out_blocks
+from gpuforest.stages.context_validation import Labelled, Validated, choose_blend, validate
 from gpuforest.trees.nodes import MAX_TREES
+from gpuforest.validation.pixels import Pixels, field_ids
 
 _MOST_FOLDS = 100
 
@@ -62,6 +63,8 @@ class ContextForest(SceneClassifier):
     context_ : the trees' weight in the blend.
     blocked_accuracy_ : `overall_accuracy` and `average_accuracy` on `n_pixels` pixels in held-out blocks
         of `block_size`, past a `buffer`, and the `untested_classes`. None without validation.
+    blocks_cut_fields_ : whether fields, connected patches of one class, lie on both sides of those folds.
+    field_accuracy_ : if so, the same score with fields held out whole. None if classes have one field each.
     device_, timings_ : the device that trained, and seconds per stage.
     """
 
@@ -118,7 +121,8 @@ class ContextForest(SceneClassifier):
         )
         assert isinstance(survey, _NoiseSurvey)
         kept = thinned(training.codes, self.max_samples or len(training.codes), seed)
-        points, codes = np.column_stack([training.rows[kept], training.cols[kept]]), training.codes[kept]
+        every = Pixels(np.column_stack([training.rows, training.cols]), training.codes)
+        points, codes = every.points[kept], every.classes[kept]
         with progress.stage("context"):
             features = fit_context_features(survey.moments, survey.differences.sample(), self.n_components)
             features = device.put(features)
@@ -126,18 +130,22 @@ class ContextForest(SceneClassifier):
                 3 * len(codes) * sum(features.widths), f"a fit on {len(codes):,} labelled pixels", device
             )
             pixels = _describe(training.reader, features, points)
-        held = None
-        if self.n_folds is not None:
-            with progress.stage("validation", self.n_folds) as advance:
-                held = hold_out_blocks(features, pixels, points, codes, self.n_folds, seed, device, advance)
+        context = self._given_context()
+        if self.n_folds is None:
+            validated = Validated(choose_blend(None, context))
+        else:
+            with progress.stage("validation", 2 * self.n_folds) as advance:
+                labelled = Labelled(points, codes, field_ids(every)[kept], training.classes)
+                validated = validate(features, pixels, labelled, context, self.n_folds, seed, device, advance)
+        blend, trees, kernel = validated.blend, None, None
         with progress.stage("forest"):
-            blend, trees, kernel = choose_blend(held, self._given_context()), None, None
             if blend.context > 0:
                 trees = fit_trees(pixels.wide, codes, n_classes, self.n_estimators, seed, device)
             if blend.context < 1:
                 kernel = fit_kernel(features, pixels.near, codes, n_classes, seed, device)
         self.context_ = blend.context
-        self.blocked_accuracy_ = None if held is None else blocked_accuracy(held, blend, training.classes)
+        self.blocked_accuracy_, self.field_accuracy_ = validated.on_blocks, validated.on_fields
+        self.blocks_cut_fields_ = validated.cuts_fields
         return ContextModel(features, trees, kernel, blend)
 
     def _tile_size(self, device: Device) -> int:

@@ -3,6 +3,7 @@
 Out-of-bag votes could do neither, because a pixel's neighbours are in the bag and share its context.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +16,16 @@ from gpuforest.stages.batches import in_batches
 from gpuforest.stages.context import Blend, blended, fit_kernel, fit_trees, thinned
 from gpuforest.stages.context_features import ContextFeatures, Described
 from gpuforest.trees.forests import class_vectors
+from gpuforest.validation.groups import deal_folds
 from gpuforest.validation.pixels import block_ids, default_block_size
-from gpuforest.validation.splits import Fold, block_folds
+from gpuforest.validation.splits import Fold
 
-BUFFER = 4
 DEFAULT_BLEND = Blend(context=1.0, sharpness=10.0)
 
+_BUFFER = 4
 _N_TREES = 40
 _FEWEST_TESTED = 40
+_MOST_CUT = 0.25  # of the pixels may lie in fields that blocks cut, before whole fields are scored too
 _MOST_PIXELS = 1 << 15  # on a side of a fold
 _MOST_SCORES = 1 << 22
 _PULL = 0.04  # of the default blend, per squared unit of a learner's weight × sharpness
@@ -30,7 +33,7 @@ _LEAST_WEIGHTS = 0.1, 0.2  # with less, the trees or the kernel change too few p
 
 
 class BlockedAccuracy(NamedTuple):
-    """Accuracy, as fractions, on blocks of the training labels that were held out in turn."""
+    """Accuracy, as fractions, on blocks or fields of the training labels that were held out in turn."""
 
     overall_accuracy: float
     average_accuracy: float
@@ -40,6 +43,22 @@ class BlockedAccuracy(NamedTuple):
     untested_classes: tuple[int, ...]  # they lie too close together to be both learned and held out
 
 
+class Labelled(NamedTuple):
+    """Where the training pixels are, on the host."""
+
+    points: np.ndarray  # (pixels, 2): row and column
+    codes: np.ndarray
+    fields: np.ndarray  # the connected patch of one class that each lies in
+    class_ids: np.ndarray
+
+
+class Validated(NamedTuple):
+    blend: Blend
+    on_blocks: BlockedAccuracy | None = None
+    cuts_fields: bool = False
+    on_fields: BlockedAccuracy | None = None
+
+
 class HeldOut(NamedTuple):
     """What each learner made of pixels whose block it had not seen."""
 
@@ -47,29 +66,60 @@ class HeldOut(NamedTuple):
     by_kernel: np.ndarray
     codes: np.ndarray
     blocks: np.ndarray
-    block_size: int
 
 
-def hold_out_blocks(
+def validate(
     features: ContextFeatures,
     pixels: Described,
-    points: np.ndarray,
-    codes: np.ndarray,
+    labelled: Labelled,
+    context: float | None,
     n_folds: int,
     seed: int,
     device: Device,
     advance: Advance,
+) -> Validated:
+    """The blend that held-out blocks favour, and its accuracy on them.
+
+    Where blocks cut through fields, they flatter it, so it is also scored on whole fields.
+    """
+    size = default_block_size(labelled.points, _BUFFER)
+    hold_out = partial(_hold_out, features, pixels, labelled, n_folds, seed, device, advance)
+    blocks = block_ids(labelled.points, size)
+    on_blocks = hold_out(blocks)
+    blend = choose_blend(on_blocks, context)
+    if on_blocks is None:
+        return Validated(blend)
+    fields = np.unique(labelled.fields, return_inverse=True)[1]
+    n_blocks = np.bincount(np.unique(fields * len(blocks) + blocks) // len(blocks))
+    score = partial(_accuracy, blend, labelled.class_ids, size)
+    if (n_blocks[fields] > 1).mean() <= _MOST_CUT:
+        return Validated(blend, score(on_blocks))
+    centres = np.column_stack(
+        [np.bincount(fields, axis) // np.bincount(fields) for axis in labelled.points.T]
+    )
+    on_fields = hold_out(block_ids(centres[fields].astype(np.int64), size))
+    return Validated(blend, score(on_blocks), True, None if on_fields is None else score(on_fields))
+
+
+def _hold_out(
+    features: ContextFeatures,
+    pixels: Described,
+    labelled: Labelled,
+    n_folds: int,
+    seed: int,
+    device: Device,
+    advance: Advance,
+    blocks: np.ndarray,
 ) -> HeldOut | None:
-    """None if too few pixels can be tested. `points` are the pixels' rows and columns."""
-    n_classes, block_size = int(codes.max()) + 1, default_block_size(points, BUFFER)
-    rows, cols = points.T
-    folds = block_folds(rows, cols, codes, n_folds, block_size=block_size, buffer=BUFFER, random_state=seed)
+    """None if too few pixels can be tested."""
+    codes, n_classes = labelled.codes, len(labelled.class_ids)
     step = -(-len(codes) // min(_MOST_PIXELS, _MOST_SCORES // n_classes))
+    dealt = deal_folds(labelled.points, blocks, codes, n_folds, _BUFFER, np.random.default_rng(seed))
     folds = [
         Fold(
             train[thinned(codes[train], _MOST_PIXELS, seed)], test[np.isin(codes[test], codes[train])][::step]
         )
-        for train, test in folds
+        for train, test in dealt
     ]
     folds = [fold for fold in folds if len(fold.test)]
     tested = np.concatenate([np.empty(0, np.intp), *(fold.test for fold in folds)])
@@ -91,7 +141,7 @@ def hold_out_blocks(
         return by_trees, np.concatenate(by_kernel)
 
     by_trees, by_kernel = map(np.concatenate, zip(*map(opinions, folds), strict=True))
-    return HeldOut(by_trees, by_kernel, codes[tested], block_ids(points[tested], block_size), block_size)
+    return HeldOut(by_trees, by_kernel, codes[tested], blocks[tested])
 
 
 def choose_blend(held: HeldOut | None, context: float | None) -> Blend:
@@ -131,11 +181,11 @@ def _likeliest_weights(roots: np.ndarray, held: HeldOut, default: np.ndarray) ->
     return minimize(loss_and_slope, default, jac=True, bounds=[(0, None)] * len(default)).x
 
 
-def blocked_accuracy(held: HeldOut, blend: Blend, class_ids: np.ndarray) -> BlockedAccuracy:
+def _accuracy(blend: Blend, class_ids: np.ndarray, block_size: int, held: HeldOut) -> BlockedAccuracy:
     right = blended(blend, held.by_trees, held.by_kernel).argmax(axis=1) == held.codes
     sizes = np.bincount(held.codes, minlength=len(class_ids))
     recalls = np.bincount(held.codes, right, len(class_ids))[sizes > 0] / sizes[sizes > 0]
     untested = tuple(class_ids[sizes == 0].tolist())
     return BlockedAccuracy(
-        float(right.mean()), float(recalls.mean()), len(right), held.block_size, BUFFER, untested
+        float(right.mean()), float(recalls.mean()), len(right), block_size, _BUFFER, untested
     )

@@ -39,6 +39,26 @@ def deal(
     return sides
 
 
+def deal_folds(
+    points: np.ndarray,
+    groups: np.ndarray,
+    codes: np.ndarray,
+    n_folds: int,
+    buffer: int,
+    rng: np.random.Generator,
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The training and test pixels of each fold that has both. The buffer drops training pixels."""
+    fold_of_pixel = deal(groups, codes, [1 / n_folds] * n_folds, rng)[groups]
+    folds = []
+    for fold in range(n_folds):
+        train, test = np.flatnonzero(fold_of_pixel != fold), np.flatnonzero(fold_of_pixel == fold)
+        if buffer:
+            train = train[~within_reach(points[train], points[test], buffer)]
+        if train.size and test.size:
+            folds.append((train, test))
+    return folds
+
+
 def deal_train_and_test(
     points: np.ndarray,
     groups: np.ndarray,

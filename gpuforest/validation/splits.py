@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuforest.device import Array, like, to_host
-from gpuforest.validation.groups import deal, deal_train_and_test
+from gpuforest.validation.groups import deal_folds, deal_train_and_test
 from gpuforest.validation.pixels import (
     Pixels,
     block_ids,
@@ -165,15 +165,8 @@ def block_folds(
     points = np.column_stack([rows, cols]).astype(np.int64)
     groups = _blocks(points, block_size, buffer)
     codes = np.unique(classes, return_inverse=True)[1]
-    fold_of_pixel = deal(groups, codes, [1 / n_folds] * n_folds, np.random.default_rng(random_state))[groups]
-    folds = []
-    for fold in range(n_folds):
-        train, test = np.flatnonzero(fold_of_pixel != fold), np.flatnonzero(fold_of_pixel == fold)
-        if buffer:
-            train = train[~within_reach(points[train], points[test], buffer)]
-        if train.size and test.size:
-            folds.append(Fold(train, test))
-    return folds
+    folds = deal_folds(points, groups, codes, n_folds, buffer, np.random.default_rng(random_state))
+    return [Fold(*fold) for fold in folds]
 
 
 def _draw(labels: Array, n_train: Callable[[int], int], random_state: Seed) -> Split:

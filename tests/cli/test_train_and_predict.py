@@ -218,3 +218,10 @@ def test_train_says_what_its_accuracy_is():
     assert f"Spatially blocked accuracy: {score.overall_accuracy:.1%} overall" in printed("context")
     assert "No spatially blocked accuracy was measured" in printed("context", "--set=n_folds=none")
     assert "not spatially blocked" in printed("paper")
+    stripes = np.indices(small.scene().labels.shape, np.uint8)[1]
+    for labels, line in [
+        (stripes // 5 % 3, "Accuracy on new fields: "),
+        (1 + stripes // 26, "label more fields"),
+    ]:
+        files.write_raster(Path("stripes.tif"), labels)
+        assert line in succeed("train", "cube.img", "stripes.tif", "-o", "m", "--device=cpu")

@@ -70,6 +70,17 @@ def test_the_estimate_is_not_fooled_by_location():
     assert trained.blocked_accuracy_.overall_accuracy < 0.4
 
 
+def test_fields_wider_than_a_block_are_also_held_out_whole():
+    """Each field has a spectrum of its own, and a meaningless label."""
+    random, field = np.random.default_rng(0), np.pad(np.ones((60, 6), int), ((0, 1), (0, 1)))
+    labels = np.kron(random.integers(1, 5, (2, 20)), field)
+    cube = random.normal(size=(2, 20, 8)).repeat(61, 0).repeat(7, 1) + random.normal(0, 0.1, (122, 140, 8))
+    trained = model().fit(cube, labels)
+    assert trained.blocked_accuracy_.overall_accuracy > 0.8
+    assert trained.field_accuracy_.overall_accuracy < 0.45
+    assert model().fit(cube, gf.splits.count_split(labels, 50, random_state=0).train).field_accuracy_ is None
+
+
 def test_a_class_in_one_place_is_named_and_still_learned():
     cube, train, _ = synthetic(field_size=6, noise=0.1)
     cube[2:4, 2:4, 4], train[2:4, 2:4] = 15, 70

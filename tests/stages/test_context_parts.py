@@ -81,7 +81,7 @@ def drawn(trees_weight, kernel_weight, n_blocks, n=6000):
     by_trees, by_kernel = random.dirichlet(np.ones(3), (2, n)).astype(np.float32)
     truth = softmax(trees_weight * np.sqrt(by_trees) + kernel_weight * np.sqrt(by_kernel), axis=1)
     codes = (truth.cumsum(axis=1)[:, :2] < random.random((n, 1))).sum(axis=1)
-    return HeldOut(by_trees, by_kernel, codes, np.arange(n) % n_blocks, 12)
+    return HeldOut(by_trees, by_kernel, codes, np.arange(n) % n_blocks)
 
 
 @pytest.mark.parametrize(("weights", "context"), [((2, 4), 1 / 3), ((5.5, 0.5), 1), ((0, 6), 0)])
