@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.transform import Affine
 
 import gpuforest as gf
+from gpuforest.estimators import mapping
 from gpuforest.io import writers
 from tests.io import files
 from tests.models import small
@@ -75,6 +76,15 @@ def test_a_dask_cluster_gives_the_same_files(tmp_path):
     assert len(tasks_done) == 2
     assert min(tasks_done.values()) > 0
     assert sum(tasks_done.values()) == 3 * 12
+
+
+def test_a_cluster_without_workers_is_an_error(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(mapping, "_WORKER_SECONDS", 0.1)
+    cluster = distributed.LocalCluster(n_workers=0, processes=False, dashboard_address=None)
+    with cluster, pytest.raises(RuntimeError, match="has no worker"):
+        gf.map_to_file(small.fitted("ContextForest"), small.scene(), tmp_path / "map.tif", scheduler=cluster)
+    assert not list(tmp_path.iterdir())
 
 
 def test_no_output_appears_unless_both_do(tmp_path, monkeypatch):
