@@ -214,3 +214,15 @@ def test_a_tile_goes_up_once_and_only_its_map_comes_down(card):
     class_map = trained.predict(cube)
     assert cube.nbytes <= card.uploaded_bytes < cube.nbytes + 100
     assert card.downloaded_bytes < class_map.nbytes + 100
+
+
+def test_a_small_gpu_maps_in_pieces_and_gives_the_same(card):
+    cube, train, _ = synthetic(field_size=8, noise=0.3, shape=(400, 8))
+    trained = model(n_estimators=2, n_components=2, context=0.5).fit(cube, train)
+    expected = trained.predict(cube)
+    trained.set_params(device="cuda").predict(cube[:2])
+    card.reset_counts()
+    trained.set_params(memory_limit="1MB")
+    assert (trained.predict(cube) == expected).mean() >= 0.999
+    assert card.peak_bytes <= 1e6
+    assert sum(count for name, count in card.launches.items() if "edges" in name) > 4
