@@ -15,7 +15,7 @@ from gpuforest.units.cuml import CumlUnit
 from gpuforest.units.forest import ForestUnit
 from gpuforest.units.xgboost import XGBoostUnit, import_xgboost, is_xgboost
 
-_NAMED_UNITS = ("random", "completely_random", "xgboost")
+_NAMED_UNITS = ("random", "extra", "completely_random", "xgboost")
 
 
 class CascadeParameters:
@@ -36,6 +36,7 @@ class CascadeParameters:
         n_trees = check_integer("n_completely_random_trees", self.n_completely_random_trees)
         forests: dict[str, Unit] = {
             "random": CumlUnit(random, n_folds) if uses_cuml(self) else ForestUnit(random),
+            "extra": ForestUnit(replace(random, random_thresholds=True)),
             "completely_random": ForestUnit(
                 Recipe(n_trees, random_thresholds=True, n_candidates=1, **stopping)
             ),

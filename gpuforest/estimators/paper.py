@@ -41,10 +41,10 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
     sampling_rate : the share r of a bootstrap of windows that each scanning tree learns from.
     n_scanning_trees : trees in each scanning forest.
     cascade : "enhanced" or "classic".
-    units : what a level is made of: "random", "completely_random", "xgboost", or any classifiers
-        that have `predict_proba`.
+    units : what a level is made of: "random", "extra", "completely_random", "xgboost", or any
+        classifiers that have `predict_proba`.
     n_forests : copies of each unit in a level.
-    n_random_trees, n_completely_random_trees : trees in each forest of that kind.
+    n_random_trees, n_completely_random_trees : trees in each forest; extra trees count as random.
     max_depth, min_samples_split, min_samples_leaf : when the cascade's trees stop.
     n_folds : folds for the class vectors of units other than our own forests, which use their bags.
     max_levels, early_stopping : levels are added while out-of-bag accuracy rises or, without early

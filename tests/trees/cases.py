@@ -69,3 +69,17 @@ def assert_same(got, expected):
     assert len(arrays[0]) == len(arrays[1]) > 0
     for one, other in zip(*arrays, strict=True):
         np.testing.assert_array_equal(one, other, strict=True)
+
+
+def spelled_out(view):
+    """The table that a view stands for."""
+    starts = view.sample_offsets if len(view.sample_offsets) else np.arange(view.n_samples)
+    table = view.buffer[starts[:, None] + view.feature_offsets]
+    if len(view.mix):
+        partners, share = (
+            view.buffer[view.partner_offsets[:, None] + view.feature_offsets],
+            view.mix[:, None] / 256,
+        )
+        mixed = np.floor(table * (1 - share) + partners * share + 0.5)
+        table = np.where((table == 255) | (partners == 255), 255, mixed).astype(np.uint8)
+    return table

@@ -1,0 +1,91 @@
+"""Votes and bags, against a row-by-row walk in NumPy."""
+
+import numpy as np
+import pytest
+
+from gpuforest.trees.bags import MAX_RATE, Samples, in_bag, open_bag, plan_bags, row_of, weight_of
+from gpuforest.trees.forests import Recipe, derive_seeds, grow, vote
+from gpuforest.trees.nodes import WHOLE_VOTE, feature_of, link_of, payload_of, read_share, threshold_of
+from gpuforest.trees.views import table_view
+from tests.trees.cases import CPU, KINDS, spelled_out, table_case, window_case
+
+
+def tree_votes(tree, table):
+    at = np.zeros(len(table), int)
+    while (moving := tree.nodes[at] >= 0).any():
+        node = tree.nodes[at[moving]]
+        at[moving] = link_of(node) + (table[moving, feature_of(node)] > threshold_of(node))
+    leaves = np.zeros((len(tree.nodes), tree.n_classes), np.int32)
+    for leaf in np.unique(at):
+        index = payload_of(tree.nodes[leaf]) - tree.n_classes
+        if last := index < 0:
+            leaves[leaf, index] = WHOLE_VOTE
+        while not last:
+            code, share, last = read_share(tree.shares[index])
+            leaves[leaf, code], index = share, index + 1
+    return leaves[at]
+
+
+def bag_weights(bags, key):
+    weights = np.zeros(len(bags.first), int)
+    with np.errstate(over="ignore"):
+        bag = open_bag(bags, key)
+        weights[row_of(bags.by_class)] = [weight_of(in_bag(bags, *bag, sample)) for sample in bags.by_class]
+    return weights
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "case",
+    [lambda: table_case(5000, 30), lambda: window_case(2100, 0), lambda: window_case(700, 500)],
+    ids=["table", "windows", "mixed windows"],
+)
+def test_votes_are_the_sum_of_each_trees_leaf(kind, case):
+    view, samples = case()
+    forest, table = grow(view, samples, KINDS[kind], [0], CPU)[0].forest, spelled_out(view)
+    expected = sum(tree_votes(forest.part(tree, tree + 1), table) for tree in range(forest.n_trees))
+    np.testing.assert_array_equal(vote(forest, view, CPU), expected)
+    for n_rows in (0, 1, 63, 64, 65, 1025):
+        some = table_view(table[:n_rows], view.positions)
+        np.testing.assert_array_equal(vote(forest, some, CPU), expected[:n_rows])
+
+
+def test_windows_with_gaps_between_them_get_their_own_votes():
+    view, samples = window_case(3000, 0)
+    forest = grow(view, samples, KINDS["extra"], [0], CPU)[0].forest
+    for n_kept in (2000, 1100):
+        kept = np.random.default_rng(0).permutation(3000)[:n_kept]
+        some = view._replace(n_samples=np.int64(n_kept), sample_offsets=view.sample_offsets[kept])
+        np.testing.assert_array_equal(vote(forest, some, CPU), vote(forest, view, CPU)[kept])
+
+
+@pytest.mark.parametrize("case", [lambda: table_case(2200, 5), lambda: window_case(300, 300)])
+def test_a_tree_votes_only_for_samples_with_no_parent_in_its_bag(case):
+    view, samples = case()
+    (grown,) = grow(view, samples, Recipe(4, min_samples_split=11), [0], CPU)
+    expected = 0
+    for tree, key in enumerate(grown.keys):
+        held = bag_weights(grown.bags, key) > 0
+        np.testing.assert_array_equal(held, held[samples.first] & held[samples.second])
+        left_out = ~held[samples.first] & ~held[samples.second]
+        expected += tree_votes(grown.forest.part(tree, tree + 1), spelled_out(view)) * left_out[:, None]
+    np.testing.assert_array_equal(grown.out_of_bag_votes(view, CPU), expected)
+
+
+@pytest.mark.parametrize("rate", [0.5, 1.0, MAX_RATE])
+def test_real_and_synthetic_samples_weigh_the_same_on_average(rate):
+    first = np.arange(500)
+    bags = plan_bags(Samples.real(np.zeros(500, int), 1).with_children(first, np.roll(first, 1)), rate)
+    weights = np.array([bag_weights(bags, key) for key in derive_seeds(0, 12)]) / weight_of(bags.by_class[0])
+    assert [weights[:, :500].mean(), weights[:, :500].var(), weights[:, 500:].mean()] == pytest.approx(
+        [rate] * 3, 0.1
+    )
+
+
+def test_no_bag_is_empty_and_extreme_weights_stay_positive_and_bounded():
+    weights = np.r_[1e-30, 0, np.full(998, 1e30)]
+    bags = plan_bags(Samples.real(np.zeros(1000, int), 1, weights), 1e-6)
+    assert sorted(row_of(bags.by_class)) == [0, *range(2, 1000)]
+    assert weight_of(bags.by_class).min() == 1
+    assert weight_of(bags.by_class).sum() * len(bags.steps) < 2**31
+    assert all(bag_weights(bags, key).any() for key in derive_seeds(0, 3))
