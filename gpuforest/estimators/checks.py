@@ -41,6 +41,8 @@ def check_table_for_trees(estimator: Any, X: Any, *, reset: bool) -> Array:
     """`check_table`, for an estimator that compares values as float32, as scikit-learn's trees do."""
     table = check_table(estimator, X, reset=reset, allow_nan=get_tags(estimator).input_tags.allow_nan)
     if table.dtype.kind == "f" and table.dtype.itemsize > 4:
+        if table.min() >= -_FLOAT32_MAX and table.max() <= _FLOAT32_MAX:
+            return table
         beyond = (table > _FLOAT32_MAX) | (table < -_FLOAT32_MAX)
         if bool(beyond.any()):
             raise ValueError(

@@ -189,6 +189,19 @@ def gather(typing: Any, array: Any, base: Any, offsets: Any) -> Any:
 
 
 @intrinsic
+def count_exceeded(typing: Any, array: Any, start: Any, value: Any) -> Any:
+    """How many of the 15 float32 items from `start` are not at least the value. It reads 16."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        items = _load(builder, _vector_at(context, builder, array, args[0], args[1], 16))
+        flags = builder.fcmp_unordered("<", items, _repeated(builder, args[2], 16))
+        bits = builder.zext(builder.bitcast(flags, ir.IntType(16)), ir.IntType(64))
+        return builder.ctpop(builder.and_(bits, bits.type(0x7FFF)))
+
+    return types.int64(array, types.int64, types.float32), emit
+
+
+@intrinsic
 def relabel_above(
     typing: Any, labels: Any, values: Any, start: Any, threshold: Any, old: Any, new: Any
 ) -> Any:

@@ -88,17 +88,20 @@ def keeps_searching(growth: Growth, slot: Number, best: Number) -> Number:
 
 @rule
 def candidate(growth: Growth, key: Number, slot: Number) -> Number:
-    """The feature in a slot of the node's own shuffle: an affine map modulo a prime, cycle-walked."""
+    """The feature in a slot of the node's own shuffle.
+
+    The slot is scaled modulo a prime, again until it is a feature, and then rotated by an even draw.
+    """
     order = derive(key, _ORDER_SLOT)
-    prime = uint64(growth.prime)
-    shift = uint64(below(order, growth.prime))
-    scale = uint64(below(order << uint64(32), growth.prime - 1) + 1)
-    feature = shift
+    feature = below(order, growth.n_features)
     if slot > 0:
-        feature = (shift + scale * uint64(slot)) % prime
-    while feature >= uint64(growth.n_features):
-        feature = (shift + scale * feature) % prime
-    return int64(feature)
+        prime = uint64(growth.prime)
+        scale = uint64(below(order << uint64(32), growth.prime - 1) + 1)
+        step = scale * uint64(slot) % prime
+        while step >= uint64(growth.n_features):
+            step = scale * step % prime
+        feature += int64(step)
+    return feature - growth.n_features * int64(feature >= growth.n_features)
 
 
 @rule

@@ -73,9 +73,9 @@ def test_a_shallow_tree_gives_scikit_learns_probabilities():
 def test_stopping_rules_hold(kind):
     view, samples = table_case(1500, 6)
     recipe = changed(KINDS[kind], n_trees=1, rate=None, max_depth=7, min_samples_split=40, min_samples_leaf=5)
-    (grown,) = grow(view, samples, recipe, [3], CPU)
-    seen = list(visits(grown.forest.nodes, spelled_out(view)))
-    assert len(seen) == len(grown.forest.nodes) > 5
+    trees = [grown.forest.nodes for grown in grow(view, samples, recipe, range(5), CPU)]
+    seen = [visit for nodes in trees for visit in visits(nodes, spelled_out(view))]
+    assert len(seen) == sum(map(len, trees)) > 25
     assert all(len(rows) >= (40 if node >= 0 else 5) and depth <= 7 for node, rows, depth in seen)
 
 
@@ -106,16 +106,17 @@ def test_threads_and_company_change_nothing(kind):
     assert not np.array_equal(grow(*case, recipe, [8], CPU)[0].forest.nodes, alone.nodes)
 
 
-@pytest.mark.parametrize("n_features", [1, 2, 24, 60, 1000])
+@pytest.mark.parametrize("n_features", [1, 2, 8, 24, 1000])
 def test_a_nodes_candidates_are_a_fair_shuffle(n_features):
     growth = _growth(Recipe(1), n_features, 2, None)
     with np.errstate(over="ignore"):
-        keys = derive_seeds(0, 3000)
+        keys = derive_seeds(0, 10_000)
         assert sorted(rules.candidate(growth, keys[0], slot) for slot in range(n_features)) == [
             *range(n_features)
         ]
         counts = np.bincount(
-            [rules.candidate(growth, key, n_features // 2) for key in keys], minlength=n_features
+            [rules.candidate(growth, key, i % min(2, n_features)) for i, key in enumerate(keys)],
+            minlength=n_features,
         )
     expected = len(keys) / n_features
     assert ((counts - expected) ** 2 / expected).sum() < n_features + 5 * np.sqrt(2 * n_features)

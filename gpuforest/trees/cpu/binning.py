@@ -1,13 +1,18 @@
 """Placing bins and binning tables, in pieces that stay in the cache."""
 
+from itertools import product
+
 import numpy as np
 
 from gpuforest.device import Device
 from gpuforest.kernels.cpu import entry, in_parallel, read_only, spans
+from gpuforest.kernels.lanes import count_exceeded
 from gpuforest.trees.edges import bin_of, place_bins
 from gpuforest.trees.views import N_BINS
 
 _PIECE = 1 << 17  # values
+_WIDEST_PIECE = 120  # bands, unless rows are few
+_FEW_ROWS = 4
 _BANDS = 16  # a cache line of float32
 
 
@@ -34,20 +39,51 @@ def _place(values: np.ndarray, length: int, edges: np.ndarray, positions: np.nda
 
 def encode(table: np.ndarray, edges: np.ndarray, columns: np.ndarray, device: Device) -> None:
     n_rows, n_bands = table.shape
-    flat, flat_edges = columns.ravel(), read_only(edges.ravel())
+    width = min(n_bands, max(_PIECE // max(n_rows, 1), _WIDEST_PIECE))
+    flat, edges = columns.ravel(), read_only(edges)
 
-    def encode_piece(span: tuple[int, int]) -> None:
-        values = np.ascontiguousarray(table[slice(*span)], np.float32)
-        _encode(read_only(values), flat_edges, flat[span[0] :], n_rows)
+    def encode_piece(piece: tuple[tuple[int, int], tuple[int, int]]) -> None:
+        rows, bands = slice(*piece[0]), slice(*piece[1])
+        values = table[rows, bands].astype(np.float32)
+        steps = values.strides[0] // 4, values.strides[1] // 4, n_rows
+        out = flat[bands.start * n_rows + rows.start :]
+        _encode(
+            read_only(values.ravel("K")),
+            *values.shape,
+            *steps,
+            edges[bands].ravel(),
+            np.empty(16, np.float32),
+            out,
+        )
 
-    in_parallel(encode_piece, spans(n_rows, max(_PIECE // n_bands, 64)), device.n_threads)
+    in_parallel(
+        encode_piece, product(spans(n_rows, _PIECE // width + 1), spans(n_bands, width)), device.n_threads
+    )
 
 
 @entry
-def _encode(values: np.ndarray, edges: np.ndarray, out: np.ndarray, band_step: int) -> None:
-    n_rows, n_bands = values.shape
-    for top in range(0, n_rows, 64):
-        block = values[top : top + 64]
-        for band in range(n_bands):
-            for row in range(len(block)):
-                out[np.uint64(top + row + band * band_step)] = bin_of(block[row, band], edges, band)
+def _encode(
+    values: np.ndarray,
+    n_rows: int,
+    n_bands: int,
+    row_step: int,
+    band_step: int,
+    out_step: int,
+    edges: np.ndarray,
+    coarse: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for band in range(n_bands):
+        column, bins = values[band * band_step :], out[band * out_step :]
+        if n_rows < _FEW_ROWS:
+            for row in range(n_rows):
+                bins[row] = bin_of(column[row * row_step], edges, band)
+            continue
+        # Two vector comparisons find the same bin: which sixteenth, then where in it. NaN passes every edge.
+        own = edges[band * N_BINS :]
+        for i in range(16):
+            coarse[i] = own[16 * i + 15]
+        for row in range(n_rows):
+            value = column[np.uint64(row * row_step)]
+            first = 16 * count_exceeded(coarse, 0, value)
+            bins[row] = first + count_exceeded(own, first, value)
