@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuforest.device import Array, Device, array_module, to_host
-from gpuforest.stages.batches import in_batches
+from gpuforest.stages.batches import in_batches, one_blas_thread
 from gpuforest.stages.context_filter import Scale, find_edges, smooth
 from gpuforest.stages.reduction import (
     Moments,
@@ -186,12 +186,14 @@ def _record_differences(
 
 def fit_context_features(moments: Moments, differences: Array, n_components: int) -> ContextFeatures:
     """From a scene's moments and its `NeighbourDifferences`. The result holds host arrays."""
-    quiet = minimum_noise_fraction(moments, Moments().add(differences), n_components)
-    principal = principal_components(moments, _N_PRINCIPAL)
-    shape = shape_components(moments, _N_SHAPE)
+    with one_blas_thread():
+        quiet = minimum_noise_fraction(moments, Moments().add(differences), n_components)
+        principal = principal_components(moments, _N_PRINCIPAL)
+        shape = shape_components(moments, _N_SHAPE)
+        guide_weights = _guide_weights(quiet, differences)
     matrix = np.hstack([quiet.matrix, principal.matrix, shape.matrix[:, 1:], shape.matrix[:, :1]])
     variance = np.hstack([quiet.variance, principal.variance, shape.variance[1:], shape.variance[:1]])
-    projection, guide_weights = Projection(moments.mean, matrix, variance), _guide_weights(quiet, differences)
+    projection = Projection(moments.mean, matrix, variance)
     return ContextFeatures(projection, principal.n_components, shape.n_components - 1, guide_weights)
 
 
