@@ -94,5 +94,5 @@ class CascadeForestClassifier(CascadeParameters, TableClassifier):
 
     def _score_rows(self, model: BinnedCascade, rows: Array, device: Device, exact: bool) -> Array:
         return model.cascade.class_vectors(
-            Table(model.bins.encode(rows, device), model.bins.positions), device
+            Table(model.bins.encode(rows, device), model.bins.positions), device, exact
         )

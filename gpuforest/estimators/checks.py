@@ -39,10 +39,10 @@ def check_table(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False)
 
 def check_table_for_trees(estimator: Any, X: Any, *, reset: bool) -> Array:
     """`check_table`, for an estimator that compares values as float32, as scikit-learn's trees do."""
+    if not reset and _is_plain(estimator, X):
+        return X
     table = check_table(estimator, X, reset=reset, allow_nan=get_tags(estimator).input_tags.allow_nan)
-    if table.dtype.kind == "f" and table.dtype.itemsize > 4:
-        if table.min() >= -_FLOAT32_MAX and table.max() <= _FLOAT32_MAX:
-            return table
+    if table.dtype.kind == "f" and table.dtype.itemsize > 4 and not _fits_float32(table):
         beyond = (table > _FLOAT32_MAX) | (table < -_FLOAT32_MAX)
         if bool(beyond.any()):
             raise ValueError(
@@ -50,6 +50,23 @@ def check_table_for_trees(estimator: Any, X: Any, *, reset: bool) -> Array:
                 "use NaN for a missing value"
             )
     return table
+
+
+def _is_plain(estimator: Any, X: Any) -> bool:
+    """Whether rows to predict would pass every check, which takes longer than a few rows' votes."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype.kind in "iuf"
+        and X.shape[1:] == (estimator.n_features_in_,)
+        and len(X) > 0
+        and not hasattr(estimator, "feature_names_in_")
+        and _fits_float32(X)
+    )
+
+
+def _fits_float32(table: Array) -> bool:
+    """False with any NaN."""
+    return float(table.min()) >= -_FLOAT32_MAX and float(table.max()) <= _FLOAT32_MAX
 
 
 def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:

@@ -20,8 +20,10 @@ from gpuforest.trees.forests import Recipe, class_vectors, grow, vote
 from gpuforest.trees.importances import feature_importances
 from gpuforest.trees.nodes import Forest
 from gpuforest.trees.views import table_view
+from gpuforest.units.base import Table
 from gpuforest.units.conversion import from_treelite
 from gpuforest.units.cuml import fit_cuml_forest
+from gpuforest.units.settling import settled_votes
 
 
 @dataclass(frozen=True)
@@ -110,8 +112,13 @@ class _Forest(TableClassifier):
         self.oob_score_ = metric(truth, predicted) if voted.any() else math.nan
 
     def _score_rows(self, model: BinnedForest, rows: Array, device: Device, exact: bool) -> Array:
-        view = table_view(model.bins.encode(rows, device), model.bins.positions)
-        return class_vectors(vote(model.forest, view, device))
+        table = Table(model.bins.encode(rows, device), model.bins.positions)
+        votes = (
+            vote(model.forest, table_view(*table), device)
+            if exact
+            else settled_votes(model.forest, table, device)
+        )
+        return class_vectors(votes)
 
     @property
     def feature_importances_(self) -> np.ndarray:

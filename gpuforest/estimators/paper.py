@@ -223,7 +223,9 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
         bytes_per_pixel = 4 * model.projection.n_components + n_classes * (64 + 24 * len(model.window_sizes))
 
         def score(pixels: slice) -> None:
-            scores[pixels] = model.class_vectors(canvas._replace(centres=canvas.centres[pixels]), device)
+            scores[pixels] = model.class_vectors(
+                canvas._replace(centres=canvas.centres[pixels]), device, exact
+            )
 
         within_budget(score, len(scores), bytes_per_pixel, device)
         return valid, scores

@@ -101,9 +101,7 @@ class SceneClassifier(DeviceEstimator):
             rows, cols = _survey_scene(reader, survey, label_map, progress)
             classes, codes = np.unique(label_map[rows, cols], return_inverse=True)
             seed = integer_seed(self.random_state)
-            training = Training(
-                reader, survey, rows, cols, codes.astype(np.int32), classes, seed, progress
-            )
+            training = Training(reader, survey, rows, cols, codes.astype(np.int32), classes, seed, progress)
             self._keep(self._fit(training, device), device)
         self.classes_ = classes.astype(np.min_scalar_type(int(classes[-1])))
         self.legend_ = _legend_of(self.classes_.tolist(), scene.legend)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 
 import numpy as np
@@ -14,6 +14,7 @@ from gpuforest.trees.bags import Samples
 from gpuforest.trees.bins import Bins, fit_bins
 from gpuforest.trees.forests import derive_seeds
 from gpuforest.units.base import Model, Table, Trained, Unit
+from gpuforest.units.settling import settled_sum
 
 Vectors = list[list[Array]]  # a level's class vectors, by kind of unit and then by copy
 
@@ -41,14 +42,21 @@ class Cascade:
     enhanced: bool
     scores: tuple[float, ...]  # validation accuracy of every level grown, kept or not
 
-    def class_vectors(self, table: Table, device: Device) -> Array:
-        """float32 (rows, classes): the mean over the last level's models."""
+    def class_vectors(self, table: Table, device: Device, exact: bool = True) -> Array:
+        """float32 (rows, classes): the mean over the last level's models.
+
+        Unless `exact`, only which class is the largest holds.
+        """
         history = _History(self.enhanced)
-        for level in self.levels:
+        for level in self.levels[:-1]:
             fed = history.beside(table, level.bins, device)
-            vectors = [[model.class_vectors(fed, device) for model in kind] for kind in level.models]
-            history.add(vectors)
-        return _overall(vectors)
+            history.add([[model.class_vectors(fed, device) for model in kind] for kind in level.models])
+        fed = history.beside(table, self.levels[-1].bins, device)
+        models = [model for kind in self.levels[-1].models for model in kind]
+        if exact:
+            return _mean([model.class_vectors(fed, device) for model in models])
+        voters = [(partial(model.class_vectors, device=device), 1.0) for model in models]
+        return settled_sum(voters, fed) / np.float32(len(models))
 
     def placed(self, device: Device) -> "Cascade":
         """This cascade on `device`, but for the models that would crowd it."""
@@ -132,10 +140,6 @@ class _History:
 def _mean(vectors: Sequence[Array]) -> Array:
     """Added in a fixed order, so that both devices round alike."""
     return reduce(add, vectors) / np.float32(len(vectors))
-
-
-def _overall(vectors: Vectors) -> Array:
-    return _mean([copy for kind in vectors for copy in kind])
 
 
 def _accuracy(trained: list[Trained], samples: Samples) -> float:

@@ -43,13 +43,13 @@ class PaperModel:
     vector_bins: Bins | None
     cascade: Cascade
 
-    def class_vectors(self, canvas: Canvas, device: Device) -> Array:
-        """float32 (centres, classes)."""
+    def class_vectors(self, canvas: Canvas, device: Device, exact: bool = True) -> Array:
+        """float32 (centres, classes), as the cascade gives them."""
         table = Table(_pixels(canvas, canvas.centres), self.bins.positions)
         if self.vector_bins is not None:
             vectors = scan(self.scanner, _views(canvas, self.bins, self.window_sizes), device)
             table = table.beside(Table(self.vector_bins.encode(vectors, device), self.vector_bins.positions))
-        return self.cascade.class_vectors(table, device)
+        return self.cascade.class_vectors(table, device, exact)
 
 
 def fit_paper_model(

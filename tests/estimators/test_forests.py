@@ -70,7 +70,8 @@ def test_one_full_tree_is_scikit_learns(settings, weighted):
     ids=str,
 )
 def test_a_forest_votes_like_scikit_learns(kind, settings):
-    forests = [forest.fit(X[TRAIN], Y[TRAIN]) for forest in pair(kind, **settings)]
+    n_trees = 400 if settings.get("max_depth") == 2 else 100  # the importances of three splits vary widely
+    forests = [forest.fit(X[TRAIN], Y[TRAIN]) for forest in pair(kind, n_estimators=n_trees, **settings)]
     ours, theirs = (forest.predict_proba(X[TEST]) for forest in forests)
     assert np.abs(ours - theirs).mean() < 0.05
     assert ours[range(600), Y[TEST]].mean() == pytest.approx(theirs[range(600), Y[TEST]].mean(), abs=0.035)

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from gpuforest.device import Device
-from gpuforest.kernels.cpu import entry, in_parallel, read_only, spans
+from gpuforest.kernels.cpu import Number, entry, in_parallel, read_only, spans
 from gpuforest.kernels.lanes import count_exceeded
 from gpuforest.trees.edges import bin_of, place_bins
 from gpuforest.trees.views import N_BINS
@@ -46,15 +46,8 @@ def encode(table: np.ndarray, edges: np.ndarray, columns: np.ndarray, device: De
         rows, bands = slice(*piece[0]), slice(*piece[1])
         values = table[rows, bands].astype(np.float32)
         steps = values.strides[0] // 4, values.strides[1] // 4, n_rows
-        out = flat[bands.start * n_rows + rows.start :]
-        _encode(
-            read_only(values.ravel("K")),
-            *values.shape,
-            *steps,
-            edges[bands].ravel(),
-            np.empty(16, np.float32),
-            out,
-        )
+        out, coarse = flat[bands.start * n_rows + rows.start :], np.empty(16, np.float32)
+        _encode(values.ravel("K"), len(values), steps, edges[bands].ravel(), coarse, out)
 
     in_parallel(
         encode_piece, product(spans(n_rows, _PIECE // width + 1), spans(n_bands, width)), device.n_threads
@@ -63,17 +56,10 @@ def encode(table: np.ndarray, edges: np.ndarray, columns: np.ndarray, device: De
 
 @entry
 def _encode(
-    values: np.ndarray,
-    n_rows: int,
-    n_bands: int,
-    row_step: int,
-    band_step: int,
-    out_step: int,
-    edges: np.ndarray,
-    coarse: np.ndarray,
-    out: np.ndarray,
+    values: np.ndarray, n_rows: int, steps: Number, edges: np.ndarray, coarse: np.ndarray, out: np.ndarray
 ) -> None:
-    for band in range(n_bands):
+    row_step, band_step, out_step = steps
+    for band in range(len(edges) // N_BINS):
         column, bins = values[band * band_step :], out[band * out_step :]
         if n_rows < _FEW_ROWS:
             for row in range(n_rows):
