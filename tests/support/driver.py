@@ -2,6 +2,7 @@
 
 import ctypes
 import pickle
+from contextlib import nullcontext
 from types import SimpleNamespace
 from unittest import mock
 
@@ -179,7 +180,13 @@ def patches():
     """`mock.patch` refuses to replace a name that real CuPy lacks."""
     return [
         mock.patch.object(Kernel, "_loaded", _LOADED, create=True),
-        mock.patch.multiple(cupy.cuda, Module=Module, Device=Device, get_current_stream=lambda: _STREAM),
+        mock.patch.multiple(
+            cupy.cuda,
+            Module=Module,
+            Device=Device,
+            get_current_stream=lambda: _STREAM,
+            Stream=lambda non_blocking=False: nullcontext(_STREAM),
+        ),
         mock.patch.multiple(cupy.cuda.driver, funcSetAttribute=_set_attribute),
         mock.patch.multiple(
             cupy.cuda.runtime,
