@@ -58,7 +58,7 @@ def identical(one, other):
 
 def check_table_estimators(inputs, gpu):
     n = 1 if inputs.small else 20
-    tall, many, wide = inputs.table(200_000, 20, 7), inputs.table(12_000, 30, 200), inputs.table(8000, 600, 3)
+    tall, many, wide = inputs.table(200_000, 20, 7), inputs.table(36_000, 30, 200), inputs.table(8000, 600, 3)
     cascade = {"n_random_trees": n, "n_completely_random_trees": n, "max_levels": 2, "early_stopping": False}
     for estimator, (X, y) in [
         (gf.RandomForestClassifier(n, oob_score=True), tall),

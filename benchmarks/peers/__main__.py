@@ -23,7 +23,8 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}, got {', '.join(sorted(unknown))}")
-    print(describe_machine(), end="\n\n")
+    machine = describe_machine()
+    print(f"{machine['cpu_threads']} threads; {machine['libraries']}\n")
     for part in options.parts or PARTS:
         for table in PARTS[part](options):
             print(table.markdown(), flush=True)

@@ -26,13 +26,14 @@ def _imbalanced(n_rows, n_features):
     return generated(n_rows, n_features, 3, weights=[0.8, 0.15, 0.05], class_sep=0.7, n_new=1)[:2]
 
 
-def _pixels(scene):
-    return scene.cube.reshape(-1, scene.cube.shape[2]).astype(np.float32), None
+def _pixels(scene, dtype):
+    return scene.cube.reshape(-1, scene.cube.shape[2]).astype(dtype), None
 
 
 def _inputs():
-    yield "PCA", "Indian Pines", _pixels(gf.datasets.load_indian_pines())
-    yield "PCA", "Salinas-sized", _pixels(synthetic_scene("salinas"))
+    for dtype in np.uint16, np.float32:
+        yield "PCA", "Indian Pines", _pixels(gf.datasets.load_indian_pines(), dtype)
+        yield "PCA", "Salinas-sized", _pixels(synthetic_scene("salinas"), dtype)
     yield "PCA", "synthetic", _imbalanced(500, 30)
     yield "PCA", "synthetic", _imbalanced(2000, 3000)
     for name in ("ADASYN", "SMOTE"):
@@ -47,7 +48,7 @@ def tables(options):
         ours, theirs = (in_new_process(run, side, name, X, y) for side in (True, False))
         times = [figure(1000 * cost.seconds) for cost in (ours, theirs)]
         memory = f"{ours.megabytes:.0f} / {theirs.megabytes:.0f}"
-        title = f"{source}, {len(X):,} × {X.shape[1]:,}"
+        title = f"{source}, {len(X):,} × {X.shape[1]:,}, {X.dtype}"
         rows.append([name, title, *times, f"{theirs.seconds / ours.seconds:.1f}×", memory])
     header = ["Stage", "Input", "gpuforest", "Peer", "Lead", "MB"]
     yield Table("PCA and oversampling", header, rows, "Milliseconds. Memory is ours / the peer's.", 2)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 from gpuforest.device import Array, array_module, is_cupy, to_host
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
+_CACHED_VALUES = 1 << 16
 
 
 def check_table(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> Array:
@@ -66,7 +67,10 @@ def _is_plain(estimator: Any, X: Any) -> bool:
 
 def _fits_float32(table: Array) -> bool:
     """False with any NaN."""
-    return float(table.min()) >= -_FLOAT32_MAX and float(table.max()) <= _FLOAT32_MAX
+    rows = table.T if table.flags.f_contiguous else table
+    step = len(rows) if is_cupy(rows) else _CACHED_VALUES // rows.shape[1] + 1
+    pieces = (rows[start : start + step] for start in range(0, len(rows), step))
+    return all(float(piece.min()) >= -_FLOAT32_MAX and float(piece.max()) <= _FLOAT32_MAX for piece in pieces)
 
 
 def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:

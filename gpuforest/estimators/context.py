@@ -27,8 +27,8 @@ _MOST_FOLDS = 100
 
 
 class _NoiseSurvey(Survey):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, device: Device) -> None:
+        super().__init__(device)
         self.differences = NeighbourDifferences()
 
     def add(self, strip: Array) -> None:
@@ -109,8 +109,8 @@ class ContextForest(SceneClassifier):
             raise ValueError(f"context must be 'auto' or a number from 0 to 1, got {self.context!r}")
         return float(self.context)
 
-    def _new_survey(self) -> Survey:
-        return _NoiseSurvey()
+    def _new_survey(self, device: Device) -> Survey:
+        return _NoiseSurvey(device)
 
     def _fit(self, training: Training, device: Device) -> ContextModel:
         survey, seed, progress, n_classes = (

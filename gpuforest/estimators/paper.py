@@ -137,10 +137,10 @@ class ADAEsGcForest(CascadeParameters, SceneClassifier):
             () if self.window_sizes is None else check_sizes("window_sizes", self.window_sizes, _MAX_WINDOW)
         )
 
-    def _new_survey(self) -> Survey:
-        survey = Survey()
+    def _new_survey(self, device: Device) -> Survey:
+        survey = Survey(device)
         if uses_cuml(self):
-            survey.moments = CumlMoments(self._resolve_device())
+            survey.moments = CumlMoments(device)
         return survey
 
     def _fit(self, training: Training, device: Device) -> PaperModel:

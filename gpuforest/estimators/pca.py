@@ -58,7 +58,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> "PCA":
         whiten = check_option("whiten", self.whiten, (True, False))
         device = resolve_device(self.device, self.n_jobs)
-        moments = CumlMoments(device) if uses_cuml(self) else Moments()
+        moments = CumlMoments(device) if uses_cuml(self) else Moments(device.n_threads)
         table = check_table(self, X, reset=True, allow_nan=True)
         with device.use():
             moments.add(device.put(table))
@@ -87,7 +87,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         device = resolve_device(self.device, self.n_jobs)
         table = check_table(self, X, reset=False, allow_nan=True)
         with device.use():
-            return like(self.projection_.project(device.put(table), device, _result_type(table)), X)
+            dtype = _result_type(table)
+            return like(self.projection_.project(device.put(table), device, dtype, sums=dtype), X)
 
     def inverse_transform(self, X: Any) -> Array:
         check_is_fitted(self)

@@ -25,8 +25,8 @@ from gpuforest.trees.bags import MAX_CLASSES
 class Survey:
     """What one pass over every pixel finds out."""
 
-    def __init__(self) -> None:
-        self.moments = Moments()
+    def __init__(self, device: Device) -> None:
+        self.moments = Moments(device.n_threads)
 
     def add(self, strip: Array) -> None:
         """Take in (rows, cols, bands) values."""
@@ -75,8 +75,8 @@ class SceneClassifier(DeviceEstimator):
         """
         raise NotImplementedError
 
-    def _new_survey(self) -> Survey:
-        return Survey()
+    def _new_survey(self, device: Device) -> Survey:
+        return Survey(device)
 
     def _tile_size(self, device: Device) -> int:
         return TILE
@@ -97,7 +97,7 @@ class SceneClassifier(DeviceEstimator):
             needed = Moments.scratch_bytes(n_pixels, values.shape[2])
             require_memory(needed, f"the PCA of a cube of shape {tuple(values.shape)}", device)
             reader = TileReader(values, device)
-            survey = self._new_survey()
+            survey = self._new_survey(device)
             rows, cols = _survey_scene(reader, survey, label_map, progress)
             classes, codes = np.unique(label_map[rows, cols], return_inverse=True)
             seed = integer_seed(self.random_state)

@@ -14,6 +14,7 @@ from gpuforest.device import Array, Device, is_cupy, like, to_host
 from gpuforest.estimators.base import DeviceEstimator
 from gpuforest.estimators.checks import check_option, check_table_for_trees, encode_labels, integer_seed
 from gpuforest.trees.bags import Samples
+from gpuforest.trees.forests import row_sums
 
 
 class TableClassifier(ClassifierMixin, DeviceEstimator):
@@ -52,7 +53,8 @@ class TableClassifier(ClassifierMixin, DeviceEstimator):
     def predict_proba(self, X: Any) -> Array:
         """(rows, classes) probabilities, in the order of `classes_`."""
         scores = self._scores(X, exact=True).astype(np.float64)
-        return like(scores / scores.sum(axis=1, keepdims=True), X)
+        scores /= row_sums(scores)
+        return like(scores, X)
 
     def predict_log_proba(self, X: Any) -> Array:
         with np.errstate(divide="ignore"):

@@ -2,9 +2,11 @@
 
 import os
 import warnings
+import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -24,12 +26,21 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wra
 
 def entry(function: F) -> F:
     """Compile a function that Python calls. It cannot allocate: pass it its output and scratch arrays."""
+    function.__qualname__ += f"_{_rules_digest()}"  # which names its file in the cache
     compiled = njit(nogil=True, **_OPTIONS)(function)
     try:
         compiled.enable_caching()
     except RuntimeError:  # neither the package's folder nor the user's home can be written
         _warn_of_no_cache()
     return cast(F, compiled)
+
+
+@cache
+def _rules_digest() -> str:
+    """numba's cache notices an edit to a function's own file, but not to the rules that it calls."""
+    package = Path(__file__).parents[1]
+    paths = [path for folder in ("kernels", "trees", "trees/cpu") for path in (package / folder).glob("*.py")]
+    return f"{zlib.crc32(b''.join(path.read_bytes() for path in sorted(paths))):08x}"
 
 
 @cache

@@ -10,6 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 
 LANES = 8
 WORD = 64  # bytes that `relabel_above` takes at once
@@ -186,6 +187,20 @@ def gather(typing: Any, array: Any, base: Any, offsets: Any) -> Any:
         return builder.zext(items, context.get_value_type(_INTS))
 
     return _INTS(array, types.int64, offsets), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start bringing an item into the cache."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        place = builder.bitcast(_item_at(context, builder, array, args[0], args[1]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [place.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [place, _INDEX(0), _INDEX(2), _INDEX(1)])  # data, to be read, for level 2
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), emit
 
 
 @intrinsic

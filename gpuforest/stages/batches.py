@@ -30,7 +30,11 @@ def in_batches(work: Callable[[slice], R], n_rows: int, bytes_per_row: int, devi
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """For small solvers too, whose threads spin a hundred times as long as they work on a busy machine."""
-    return _libraries().limit(limits=1, user_api="blas")
+    return blas_threads(1)
+
+
+def blas_threads(count: int) -> AbstractContextManager[object]:
+    return _libraries().limit(limits=count, user_api="blas")
 
 
 @cache

@@ -7,13 +7,15 @@ eigensolver serves both devices.
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.linalg
 
 from gpuforest.device import Array, Device, array_module, to_host
-from gpuforest.kernels.cpu import spans
-from gpuforest.stages.batches import in_batches, one_blas_thread
+from gpuforest.kernels.cpu import in_parallel, spans
+from gpuforest.stages.batches import blas_threads, in_batches, one_blas_thread
 
-_VALUES_PER_BATCH = {"cpu": 1 << 19, "gpu": 1 << 22}
+_VALUES_PER_BATCH = {"cpu": 1 << 17, "gpu": 1 << 22}
 _PIXELS_PER_AXIS = 10
+_MANY_BANDS = 600
 _LEAST_NOISE_SHARE = 1e-4
 _DOUBLE_PRECISION = float(np.finfo(np.float64).eps)
 
@@ -21,8 +23,9 @@ _DOUBLE_PRECISION = float(np.finfo(np.float64).eps)
 class Moments:
     """The count, mean and covariance of all pixels added so far, kept on the pixels' device."""
 
-    def __init__(self) -> None:
-        self._count: Array = 0.0
+    def __init__(self, n_threads: int = 1) -> None:
+        self.n_threads = n_threads
+        self._count = 0
         self._mean: Array = 0.0
         self._scatter: Array = 0.0
         self._precision = _DOUBLE_PRECISION
@@ -37,31 +40,27 @@ class Moments:
         if pixels.dtype.kind == "f":
             self._precision = max(self._precision, float(np.finfo(pixels.dtype).eps))
         n_pixels, n_bands = pixels.shape
-        values = _VALUES_PER_BATCH["cpu" if array_module(pixels) is np else "gpu"]
-        for start, stop in spans(n_pixels, max(values // n_bands, n_bands)):
-            self._add_batch(pixels[start:stop])
+        on_host = array_module(pixels) is np
+        step = max(_VALUES_PER_BATCH["cpu" if on_host else "gpu"] // n_bands, n_bands)
+        batches = [pixels[slice(*span)] for span in spans(n_pixels, step)]
+        n_threads = self.n_threads if on_host and len(batches) > 1 else 1
+        with blas_threads(self.n_threads if n_threads == 1 and n_bands > _MANY_BANDS else 1):
+            for first, stop in spans(len(batches), 4 * n_threads if on_host else 1):
+                for summary in in_parallel(_summarise, batches[first:stop], n_threads):
+                    self._merge(*summary)
         return self
 
-    def _add_batch(self, pixels: Array) -> None:
-        xp = array_module(pixels)
-        valid = xp.isfinite(pixels).all(axis=1)
-        count = valid.sum().astype(np.float64)
-        # Measuring from a real pixel removes any offset, and leaves a constant band exactly zero.
-        origin = xp.where(count > 0, pixels[valid.argmax().reshape(1)], 0).astype(np.float64)
-        offsets = pixels - origin
-        xp.copyto(offsets, 0.0, where=~valid[:, None])
-        centre = offsets.sum(axis=0) / xp.maximum(count, 1.0)
-        scatter = offsets.T @ offsets - count * xp.outer(centre, centre)
-
-        shift = origin[0] + centre - self._mean
-        share = count / xp.maximum(self._count + count, 1.0)
-        self._scatter = self._scatter + scatter + self._count * share * xp.outer(shift, shift)
+    def _merge(self, count: int, mean: Array, scatter: Array) -> None:
+        shift = mean - self._mean
+        share = count / max(self._count + count, 1)
+        scatter += array_module(scatter).outer(self._count * share * shift, shift)
+        self._scatter += scatter
         self._mean = self._mean + share * shift
         self._count = self._count + count
 
     @property
     def count(self) -> int:
-        return int(self._count)
+        return self._count
 
     @property
     def mean(self) -> np.ndarray:
@@ -79,8 +78,32 @@ class Moments:
 
     def leading_axes(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Up to `count` of the largest variances, and their unit axes as columns."""
-        variance, axes = _principal_axes(self)
+        variance, axes = _principal_axes(self, count=count)
         return variance[:count], axes[:, :count]
+
+
+def _summarise(pixels: Array) -> tuple[int, Array, Array]:
+    """The count, mean and scatter matrix of a batch."""
+    xp = array_module(pixels)
+    missing = _missing_rows(pixels)
+    if missing is not None:
+        pixels = pixels[~missing]
+    # Measuring from a real pixel removes any offset, and leaves a constant band exactly zero.
+    origin = pixels[:1].sum(axis=0, dtype=np.float64)
+    offsets = pixels.astype(np.float64)
+    offsets -= origin
+    centre = xp.ones(len(pixels)) @ offsets / max(len(pixels), 1)
+    scatter = offsets.T @ offsets
+    scatter -= xp.outer(len(pixels) * centre, centre)
+    return len(pixels), origin + centre, scatter
+
+
+def _missing_rows(pixels: Array) -> Array | None:
+    """Which rows have a value that is not finite, or None if none has."""
+    if pixels.dtype.kind != "f":
+        return None
+    finite = array_module(pixels).isfinite(pixels)
+    return None if finite.all() else ~finite.all(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,23 +122,29 @@ class Projection:
     def n_components(self) -> int:
         return int(self.matrix.shape[1])
 
-    def project(self, pixels: Array, device: Device, dtype: type = np.float32) -> Array:
+    def project(
+        self, pixels: Array, device: Device, dtype: type = np.float32, sums: type = np.float64
+    ) -> Array:
         """(n, components) of (n, bands) pixels on `device`. A row with a non-finite value is all NaN.
 
-        Sums are float64: their last bits depend on the batch, and rounding to float32 hides that.
+        The last bits of the sums depend on the batch. Taking them in float64 and giving float32 hides that.
         """
         xp = device.xp
         mean, matrix = device.put((self.mean, self.matrix))
+        origin, matrix = mean.astype(sums), matrix.astype(sums)
+        remainder = ((origin - mean) @ matrix).astype(sums)
         components = xp.empty((len(pixels), self.n_components), dtype)
 
         def project_batch(rows: slice) -> None:
-            centred = pixels[rows] - mean
-            if pixels.dtype.kind != "f":
-                components[rows] = centred @ matrix
-                return
-            missing = ~xp.isfinite(pixels[rows]).all(axis=1, keepdims=True)
-            xp.copyto(centred, 0.0, where=missing)
-            components[rows] = xp.where(missing, np.nan, centred @ matrix)
+            centred, missing = pixels[rows].astype(sums), _missing_rows(pixels[rows])
+            centred -= origin
+            if missing is not None:
+                centred[missing] = 0.0
+            components[rows] = centred @ matrix
+            if sums is not np.float64:
+                components[rows] += remainder
+            if missing is not None:
+                components[rows][missing] = np.nan
 
         in_batches(project_batch, len(pixels), 9 * self.n_bands + 16 * self.n_components, device)
         return components
@@ -165,10 +194,12 @@ def shape_components(moments: Moments, n_components: int) -> Projection:
     return Projection(mean, matrix, np.append(brightness @ moments.covariance @ brightness, variance))
 
 
-def _principal_axes(moments: Moments, within: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+def _principal_axes(
+    moments: Moments, within: np.ndarray | None = None, count: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Falling variances and their unit axes (columns), less those that hold only rounding error.
 
-    `within` is a matrix that projects onto the subspace to look in.
+    `within` is a matrix that projects onto the subspace to look in. Axes past `count` may be left out.
     """
     if moments.count == 0:
         raise ValueError("no pixel has a finite value in every band: got 0, need at least 1")
@@ -179,8 +210,11 @@ def _principal_axes(moments: Moments, within: np.ndarray | None = None) -> tuple
     solver_error = 4 * n_bands * _DOUBLE_PRECISION * covariance.trace()
     if within is not None:
         covariance = within @ covariance @ within
-    with one_blas_thread():
-        variance, axes = np.linalg.eigh(covariance)
+    with blas_threads(moments.n_threads if n_bands > _MANY_BANDS else 1):
+        if count is not None and n_bands > max(_MANY_BANDS, 8 * count):
+            variance, axes = scipy.linalg.eigh(covariance, subset_by_index=(n_bands - count, n_bands - 1))
+        else:
+            variance, axes = np.linalg.eigh(covariance)
     variance, axes = variance[::-1], axes[:, ::-1]
     axes[covariance.diagonal() == 0] = 0.0
     real = variance > solver_error + moments.rounding_variance @ axes**2

@@ -69,9 +69,16 @@ def vote(forest: Forest, view: View, device: Device) -> Array:
 def class_vectors(votes: Array, prior: Array | None = None) -> Array:
     """Votes as float32 shares of each row. A row without a vote gets `prior`."""
     xp = array_module(votes)
-    totals = votes.sum(axis=1, keepdims=True)
-    shares = votes.astype(np.float32) / xp.maximum(totals, 1).astype(np.float32)
+    totals = row_sums(votes)
+    shares = votes.astype(np.float32)
+    shares /= xp.maximum(totals, 1).astype(np.float32)
     return shares if prior is None else xp.where(totals > 0, shares, prior)
+
+
+def row_sums(table: Array) -> Array:
+    """As a column. NumPy's `sum` takes several times as long over short rows."""
+    on_host = array_module(table) is np
+    return (np.einsum("ij->i", table) if on_host else table.sum(axis=1))[:, np.newaxis]
 
 
 def derive_seeds(seed: int, count: int) -> np.ndarray:

@@ -95,3 +95,16 @@ def test_shape_over_brightness_ignores_shade(pines):
     lit, shaded = projection.project(pixels, CPU), projection.project(0.3 * pixels, CPU)
     assert_allclose(lit[:, 1:] / (1 + lit[:, :1]), shaded[:, 1:] / (1 + shaded[:, :1]), atol=1e-5)
     assert_allclose(np.cov(lit[:, 1:].T), np.eye(4), atol=1e-5)
+
+
+def test_threads_change_no_bit(pines):
+    pixels = pines.cube.reshape(-1, 200)
+    np.testing.assert_array_equal(Moments(1).add(pixels).covariance, Moments(3).add(pixels).covariance)
+
+
+def test_a_few_axes_of_many_bands_are_the_leading_ones():
+    pixels = np.random.default_rng(0).normal(size=(300, 700))
+    variance, axes = Moments().add(pixels).leading_axes(5)
+    _, singular, expected = np.linalg.svd(pixels - pixels.mean(axis=0), full_matrices=False)
+    np.testing.assert_allclose(variance, singular[:5] ** 2 / 299)
+    np.testing.assert_allclose(np.abs(expected[:5] @ axes), np.eye(5), atol=1e-8)

@@ -60,7 +60,7 @@ def test_classes_too_small_for_the_folds():
     ("model", "message"),
     [
         (cascade(), "at least one name or classifier"),
-        (cascade("forest"), "'random', 'completely_random', 'xgboost', got 'forest'"),
+        (cascade("forest"), "'completely_random', 'xgboost', got 'forest'"),
         (cascade(LinearSVC()), "fit and predict_proba, got LinearSVC"),
         (cascade(LogisticRegression), "an instance"),
         (cascade("random", n_folds=1), "n_folds must be an integer of at least 2"),

@@ -23,7 +23,7 @@ def place(table: np.ndarray, device: Device) -> tuple[np.ndarray, np.ndarray]:
 
     def place_piece(span: tuple[int, int]) -> None:
         bands = slice(*span)
-        values = np.array(table[:, bands].T, np.float32, order="C")
+        values = np.ascontiguousarray(table[:, bands].astype(np.float32).T)  # turned once it is in the cache
         values.sort()
         _place(values.ravel(), n_rows, edges[bands].ravel(), positions[bands].ravel())
 

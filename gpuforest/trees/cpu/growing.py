@@ -17,7 +17,7 @@ from gpuforest.trees.nodes import Forest, close_gaps, join, split_node
 from gpuforest.trees.rules import REJECTED, Growth, Sprouts
 from gpuforest.trees.views import MISSING, View
 
-_SAMPLES_PER_TASK = 1 << 17
+_FEWEST_SAMPLES, _MOST_SAMPLES = 1 << 15, 1 << 17  # in the bags of a task
 
 
 class Bench(NamedTuple):
@@ -48,7 +48,10 @@ def grow(
     view: View, bags: Bags, growth: Growth, keys: np.ndarray, keep_weights: bool, device: Device
 ) -> Forest:
     n = len(bags.by_class)
-    per_task = max(min(_SAMPLES_PER_TASK // n, -(-len(keys) // (4 * device.n_threads))), 1)
+    rounds = min(
+        len(keys) * n // (_FEWEST_SAMPLES * device.n_threads) + 1, 4
+    )  # of tasks, to even out the load
+    per_task = max(min(_MOST_SAMPLES // n, -(-len(keys) // (rounds * device.n_threads))), 1)
     view, bags = read_only(view), read_only(bags)
     own = threading.local()
 

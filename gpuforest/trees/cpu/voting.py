@@ -11,7 +11,7 @@ from numpy import int32, int64, uint8, uint16, uint64
 
 from gpuforest.device import Device
 from gpuforest.kernels.cpu import Number, entry, in_parallel, read_only, rule, spans
-from gpuforest.kernels.lanes import WORD, relabel_above
+from gpuforest.kernels.lanes import WORD, prefetch, relabel_above
 from gpuforest.trees.bags import Bags, open_bag, out_of_bag
 from gpuforest.trees.nodes import (
     WHOLE_VOTE,
@@ -26,7 +26,7 @@ from gpuforest.trees.nodes import (
 from gpuforest.trees.views import View, read
 
 _BLOCK = 1024  # rows
-_MOST_BLOCKS = 32  # of a task
+_TASK_BYTES = 2 << 20  # of rows and their votes, which a tree serves while it is in the cache
 _WIDEST_COPY = 1024  # features
 _SMALL_JOB = 20_000  # row-trees that take less time than waking a thread
 _UNSORTED, _SILENT = 254, 255  # labels of rows past the block's last whole word, and of those with no vote
@@ -69,8 +69,8 @@ def _vote(trees: Trees, view: View, bags: Bags, keys: np.ndarray, device: Device
     n_rows, n_trees = int(view.n_samples), len(trees.node_starts) - 1
     votes = np.empty((n_rows, trees.n_classes), int32)
     n_threads = device.n_threads if n_rows * n_trees > _SMALL_JOB else 1
-    # A big tree serves several blocks while it is in the cache.
-    most_rows = _BLOCK * min(len(trees.nodes) // (4 * _BLOCK * n_trees) + 1, _MOST_BLOCKS)
+    row_bytes = min(len(view.feature_offsets), _WIDEST_COPY) + 4 * int(trees.n_classes)
+    most_rows = max(_TASK_BYTES // row_bytes, _BLOCK)
     n_tasks = max(-(-n_rows // (most_rows * n_threads)), 1) * n_threads
     trees, view, bags, keys = read_only((trees, view, bags, keys))
 
@@ -119,6 +119,9 @@ def _vote_rows(
     for tree in range(len(trees.node_starts) - 1):
         nodes = trees.nodes[trees.node_starts[tree] :]
         shares = trees.shares[trees.share_starts[tree] : trees.share_starts[tree + 1]]
+        if trees.node_starts[tree + 1] - trees.node_starts[tree] < 16 * n_rows:  # most of it will be read
+            for at in range(trees.node_starts[tree], trees.node_starts[tree + 1], 8):
+                prefetch(trees.nodes, at)
         for top in range(0, n_rows, _BLOCK):
             n_voters = size = min(n_rows - top, _BLOCK)
             for row in range(size):
@@ -155,7 +158,7 @@ def _sort_near_root(
     n_words = size // WORD
     for row in range(n_words * WORD, size):
         desk.labels[row] = _UNSORTED
-    worth_it = n_words + 8
+    worth_it = n_words + 8  # rows whose single steps cost as much as a test of the whole block
     desk.label_sizes[0] = n_voters if n_words else 0
     label, n_labels = 0, 1
     while label < n_labels:
