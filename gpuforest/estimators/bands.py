@@ -15,6 +15,7 @@ _QUANTILES = (0.05, 0.5, 0.95)
 _ALL_MOVED = 4
 _MEDIAN_MOVED = 30
 _WORTH_A_WARNING = 2
+_WILD = 1e5  # deviations, in typical values
 # Calibration shifts a sensor's bands a little from flight to flight.
 _SHIFT_IN_SPACINGS = 0.25
 _SHIFT_NM = (0.5, 10.0)
@@ -82,6 +83,16 @@ def brightness(cube: Cube) -> tuple[float, ...] | None:
     levels = np.asarray(np.nanmean(np.abs(pixels[~is_flat(pixels)]), axis=1, dtype=np.float64))
     levels = levels[levels > 0]
     return tuple(np.quantile(levels, _QUANTILES).tolist()) if len(levels) else None
+
+
+def check_wild_values(variances: np.ndarray, levels: tuple[float, ...] | None) -> None:
+    """Refuse a cube whose spread is all in a few huge values: beside them, its spectra round to nothing."""
+    spread = float(np.sqrt(variances.max()))
+    if levels is not None and spread > _WILD * levels[1]:
+        raise ValueError(
+            f"the cube's values are typically {levels[1]:.4g}, but some are so large that a band "
+            f"has a deviation of {spread:.2g}: mark them as nodata, or set them to NaN"
+        )
 
 
 def check_value_scale(cube: Cube, trained: tuple[float, ...] | None) -> None:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuforest.budget import in_halving_batches, require_memory
 from gpuforest.device import Array, Device, is_cupy, like, to_host
-from gpuforest.estimators.bands import brightness, check_value_scale, matching_bands
+from gpuforest.estimators.bands import brightness, check_value_scale, check_wild_values, matching_bands
 from gpuforest.estimators.base import DeviceEstimator
 from gpuforest.estimators.checks import integer_seed
 from gpuforest.io.limits import MAX_BANDS
@@ -99,6 +99,8 @@ class SceneClassifier(DeviceEstimator):
             reader = TileReader(values, device)
             survey = self._new_survey(device)
             rows, cols = _survey_scene(reader, survey, label_map, progress)
+            levels = brightness(values)
+            check_wild_values(survey.moments.covariance.diagonal(), levels)
             classes, codes = np.unique(label_map[rows, cols], return_inverse=True)
             seed = integer_seed(self.random_state)
             training = Training(reader, survey, rows, cols, codes.astype(np.int32), classes, seed, progress)
@@ -107,7 +109,7 @@ class SceneClassifier(DeviceEstimator):
         self.legend_ = _legend_of(self.classes_.tolist(), scene.legend)
         self.n_bands_ = int(values.shape[2])
         self.wavelengths_, self.kept_bands_ = scene.wavelengths, scene.kept_bands
-        self.brightness_ = brightness(values)
+        self.brightness_ = levels
         self.class_counts_ = np.bincount(codes)
         self.timings_ = progress.seconds
         return self

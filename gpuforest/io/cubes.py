@@ -10,7 +10,7 @@ from gpuforest.io.formats import open_raster
 from gpuforest.io.limits import check_shape
 from gpuforest.io.paths import Paths, locate_all
 from gpuforest.io.raster import Raster
-from gpuforest.io.sampling import is_flat, sample_pixels, strips
+from gpuforest.io.sampling import commonest, is_flat, outlying_fill, sample_pixels, strips
 from gpuforest.io.sources import StackSource
 from gpuforest.scene import Scene
 
@@ -23,18 +23,18 @@ _STRAY_ZEROS = 0.1
 class FileCube:
     """A (rows, cols, bands) cube that stays in its file: `cube[rows, cols]` reads a window. It pickles.
 
-    `kept` flags the file's bands that it holds. A pixel that has `fill` in all of them is no data.
+    `kept` flags the file's bands that it holds. A pixel that has one of `fills` in all of them is no data.
     """
 
     ndim = 3
 
-    def __init__(self, raster: Raster, kept: np.ndarray, fill: float | None = None) -> None:
-        self._source, self._fill = raster.source, fill
+    def __init__(self, raster: Raster, kept: np.ndarray, fills: tuple[float, ...] = ()) -> None:
+        self._source, self._fills = raster.source, fills
         bands = [band for band, keep in zip(raster.bands, kept, strict=True) if keep]
         self.shape = (*raster.source.shape[:2], len(bands))
         self._scaled = any(band.scale != 1 or band.offset != 0 for band in bands)
         self._has_nodata = any(band.nodata is not None and not np.isnan(band.nodata) for band in bands)
-        needs_floats = self._scaled or self._has_nodata or fill is not None
+        needs_floats = self._scaled or self._has_nodata or bool(fills)
         stored = raster.source.dtype.newbyteorder("=")
         self.dtype = np.result_type(stored, np.float32 if needs_floats or stored.kind == "f" else np.uint8)
         if needs_floats:
@@ -76,8 +76,9 @@ class FileCube:
                 block[:, :, ours] = gathered[:, :, theirs]
             if self._has_nodata:
                 self._blank_nodata(block)
-            if self._fill is not None and (block[:, :, 0] == self._fill).any():
-                block[(block == self._fill).all(axis=2)] = np.nan
+            for fill in self._fills:
+                if (block[:, :, 0] == fill).any():
+                    block[(block == fill).all(axis=2)] = np.nan
             if self._scaled:
                 block *= self._scale
                 block += self._offset
@@ -104,7 +105,7 @@ def open_cube(given: Paths) -> Scene:
     sample = sample_pixels(FileCube(unscaled, kept))
     kept[kept] = _bands_with_data(raster, kept, sample)
     wavelengths = None if raster.wavelengths is None else raster.wavelengths[kept]
-    cube = FileCube(raster, kept, _undeclared_fill(raster, sample))
+    cube = FileCube(raster, kept, _undeclared_fills(raster, sample))
     return Scene(
         cube, None, None, wavelengths, raster.crs, raster.transform, kept_bands=kept, files=raster.files
     )
@@ -119,14 +120,16 @@ def _bands_with_data(raster: Raster, kept: np.ndarray, sample: np.ndarray) -> np
     return 2 * counts >= counts.max()
 
 
-def _undeclared_fill(raster: Raster, sample: np.ndarray) -> float | None:
-    """The value, such as 0 or -9999, around a flight line whose file names no nodata."""
-    flat = is_flat(sample)
-    if sample.shape[1] < _FILL_BANDS or flat.all() or any(band.nodata is not None for band in raster.bands):
-        return None
-    values, counts = np.unique(sample[flat, 0], return_counts=True)
-    counts[~(values <= 0)] = 0
-    return float(values[counts.argmax()]) if counts.any() else None
+def _undeclared_fills(raster: Raster, sample: np.ndarray) -> tuple[float, ...]:
+    """The values, such as 0 or -9999, around a flight line that its file does not name as nodata."""
+    fills, flat = {outlying_fill(sample)}, is_flat(sample)
+    if (
+        sample.shape[1] >= _FILL_BANDS
+        and not flat.all()
+        and all(band.nodata is None for band in raster.bands)
+    ):
+        fills.add(commonest(sample[flat & (sample[:, 0] <= 0), 0]))
+    return tuple(sorted(fill for fill in fills if fill is not None))
 
 
 def _stack(rasters: list[Raster]) -> Raster:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpuforest.device import to_host
+from gpuforest.device import Array, array_module, to_host
 from gpuforest.scene import Cube
 
 _PATCHES_A_SIDE = 5
 _PATCH = 16
 _ENOUGH = 200
 _STRIP_VALUES = 8 << 20
+_FAR = 2  # times the extreme of the real values; a saturated pixel has others close below it
 
 
 def sample_pixels(cube: Cube) -> np.ndarray:
@@ -35,6 +36,29 @@ def sample_pixels(cube: Cube) -> np.ndarray:
 def is_flat(pixels: np.ndarray) -> np.ndarray:
     """Which pixels hold one value in all of several bands, as fill does and no real spectrum."""
     return (np.fmin.reduce(pixels, axis=-1) == np.fmax.reduce(pixels, axis=-1)) & (pixels.shape[-1] > 3)
+
+
+def outlying_fill(sample: np.ndarray) -> float | None:
+    """The commonest value, such as -9999 or 65535, that fills whole pixels and lies far outside the rest."""
+    flat = is_flat(sample)
+    if flat.all() or not flat.any():
+        return None
+    low, high = float(np.nanmin(sample[~flat])), float(np.nanmax(sample[~flat]))
+    values = np.fmax.reduce(sample[flat], axis=1).astype(np.float64)
+    return commonest(values[(values < _FAR * min(low, 0)) | (values > _FAR * max(high, 0))])
+
+
+def without_fill(values: Array, fill: float | None) -> Array:
+    """(rows, cols, bands) values, with NaN in the pixels that hold nothing but `fill`."""
+    if fill is None:
+        return values
+    floats = values.astype(np.result_type(values.dtype, np.float32), copy=False)
+    return array_module(floats).where((floats == fill).all(axis=2, keepdims=True), np.nan, floats)
+
+
+def commonest(values: np.ndarray) -> float | None:
+    distinct, counts = np.unique(values, return_counts=True)
+    return float(distinct[counts.argmax()]) if len(values) else None
 
 
 def strips(shape: tuple[int, ...]) -> Iterator[slice]:

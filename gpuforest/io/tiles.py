@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuforest.device import Array, Device, is_cupy
+from gpuforest.io.sampling import outlying_fill, sample_pixels, without_fill
 from gpuforest.kernels.cpu import spans
 from gpuforest.scene import Cube
 from gpuforest.stages.reduction import Projection
@@ -68,6 +69,8 @@ class TileReader:
     def __init__(self, cube: Cube, device: Device, whole: bool = True) -> None:
         self.shape = tuple(cube.shape)
         self.device = device
+        in_memory = isinstance(cube, np.ndarray) or is_cupy(cube)  # a cube in a file blanks its own fill
+        self._fill = outlying_fill(sample_pixels(cube)) if in_memory else None
         size = int(np.prod(self.shape))
         resident = whole and device.is_gpu and size <= min(_RESIDENT_VALUES, device.budget() // 16)
         self._cube = self._on_device(cube[:, :]) if resident else cube
@@ -78,7 +81,7 @@ class TileReader:
         values = _STRIP_VALUES["gpu" if self.device.is_gpu else "cpu"]
         for start, stop in spans(height, max(values // (width * self.shape[2]), 1)):
             strip = window._replace(top=window.top + start, bottom=window.top + stop)
-            yield strip, self._on_device(self._cube[strip.slices])
+            yield strip, without_fill(self._on_device(self._cube[strip.slices]), self._fill)
 
     def projected(self, window: Window, projection: Projection) -> Array:
         """float32 (rows, cols, components); all NaN where a pixel lacks any band."""

@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 from gpuforest.device import to_host
 from gpuforest.estimators.cluster import dask_client
 from gpuforest.io.atomic import check_outputs
+from gpuforest.io.sampling import outlying_fill, sample_pixels, without_fill
 from gpuforest.scene import Scene
 from gpuforest.study import steps, store
 from gpuforest.study.methods import Setup
@@ -75,7 +76,7 @@ def _spectra(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
     cube = to_host(scene.cube[:, :])
     if np.ma.is_masked(cube):
         cube = cube.astype(np.result_type(cube.dtype, np.float32)).filled(np.nan)
-    cube = np.asarray(cube)
+    cube = without_fill(np.asarray(cube), outlying_fill(sample_pixels(cube)))
     has_data = np.array([np.isfinite(line).all(axis=1) for line in cube])
     if scene.labels is not None:
         labels = label_map(scene.labels)

@@ -94,6 +94,23 @@ def test_undeclared_fill_is_no_data(fill, tmp_path):
     assert_array_equal(read[2:], cube[2:])
 
 
+@pytest.mark.parametrize("nodata", [{}, {"data_ignore_value": -1}])
+@pytest.mark.parametrize(("fill", "n_bands"), [(1e6, 12), (9.96921e36, 12), (-3.4028235e38, 5)])
+def test_a_fill_far_from_the_data_is_no_data_whatever_the_header_says(fill, n_bands, nodata, tmp_path):
+    cube = random_cube((9, 8, n_bands), "float32")
+    cube[:2], cube[2] = fill, cube.max() + 1  # the second is a saturated line
+    read = gf.read_scene(write_envi(tmp_path / "c.img", cube, **nodata)).cube
+    assert np.isnan(read[:2]).all()
+    assert_array_equal(read[2:], cube[2:])
+
+
+def test_a_file_may_have_a_border_of_zeros_and_another_fill(tmp_path):
+    cube = random_cube((9, 8, 12))
+    cube[:2], cube[2] = 0, -9999
+    read = gf.read_scene(write_envi(tmp_path / "c.img", cube)).cube
+    assert np.isnan(read).any(axis=(1, 2)).tolist() == [True] * 3 + [False] * 6
+
+
 def test_the_rounded_edge_of_float32_is_nodata(tmp_path):
     cube = random_cube(dtype="float32")
     cube[1, 1] = np.finfo(np.float32).min

@@ -9,6 +9,7 @@ from rasterio.transform import Affine
 import gpuforest as gf
 from gpuforest.estimators import mapping
 from gpuforest.io import writers
+from gpuforest.io.tiles import TileReader, Window
 from tests.io import files
 from tests.models import small
 
@@ -20,6 +21,35 @@ def with_holes():
     cube[:17, :19] = np.nan  # a whole tile
     cube[np.random.default_rng(0).random(cube.shape) < 0.005] = np.nan
     return cube
+
+
+def fit_on(cube, name="ContextForest"):
+    model = getattr(gf, name)(**small.SETTINGS[name], device="cpu", random_state=0)
+    return model.fit(cube, small.scene().labels)
+
+
+@both_methods
+@pytest.mark.parametrize("fill", [np.float32(-3.4028235e38), np.int16(-9999), np.uint16(65535)])
+def test_the_fill_of_an_array_is_no_data(name, fill):
+    holes = with_holes()
+    filled = np.where(np.isnan(holes).any(axis=2, keepdims=True), fill, holes).astype(fill.dtype)
+    before = filled.copy()
+    assert_array_equal(fit_on(filled, name).predict(filled), fit_on(holes, name).predict(holes))
+    assert_array_equal(filled, before)
+
+
+def test_the_fill_of_an_array_on_a_gpu_is_no_data(gpu):
+    cube = small.scene().cube[:12, :12].copy()
+    cube[:3] = 65535
+    strip = next(TileReader(gpu.put(cube), gpu).strips(Window(0, 0, 12, 12)))[1]
+    assert_array_equal(strip.get(), np.where(cube == 65535, np.nan, cube))
+
+
+def test_a_huge_value_that_would_drown_the_spectra_is_refused():
+    cube = small.scene().cube.astype(np.float32)
+    cube[0, 0, 3] = -3.4e38
+    with pytest.raises(ValueError, match=r"deviation of 7.8e\+36: mark them as nodata"):
+        fit_on(cube)
 
 
 @both_methods
