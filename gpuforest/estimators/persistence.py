@@ -9,6 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuforest.io.container import can_store, read_container, write_container
 from gpuforest.io.paths import PathLike
+from gpuforest.trees.nodes import Forest
+from gpuforest.trees.soundness import check_forest
 from gpuforest.units.classifier import foreign_classifiers
 
 # What a model file may hold. The names on the left, and the types' field names, are part of the format:
@@ -97,7 +99,7 @@ def _refuse_foreign_units(model: Any) -> None:
 
 def load(path: PathLike, *, device: str = "auto") -> Any:
     """The fitted estimator in a file from `save`, set to predict on `device`, whichever one trained it."""
-    saved = read_container(path, TYPES)
+    saved = read_container(path, TYPES, _check_record)
     if not isinstance(saved, SavedEstimator):
         raise ValueError(f"{path} holds no gpuforest model")
     kind = resolve_name(ESTIMATORS[saved.name]) if saved.name in ESTIMATORS else None
@@ -106,3 +108,8 @@ def load(path: PathLike, *, device: str = "auto") -> Any:
     estimator = kind(**saved.parameters, device=device)
     vars(estimator).update(saved.attributes)
     return estimator
+
+
+def _check_record(record: Any) -> None:
+    if isinstance(record, Forest):
+        check_forest(record)

@@ -7,7 +7,7 @@ Zip's checksums cover the description and every array.
 import dataclasses
 import json
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import prod
 from pathlib import Path
 from pkgutil import resolve_name
@@ -45,7 +45,10 @@ def write_container(path: PathLike, value: Any, types: Mapping[str, str]) -> Non
             archive.writestr(zipfile.ZipInfo(f"{index}.zst"), compressor.compress(_byte_planes(array).data))
 
 
-def read_container(path: PathLike, types: Mapping[str, str]) -> Any:
+def read_container(
+    path: PathLike, types: Mapping[str, str], check: Callable[[Any], None] = lambda record: None
+) -> Any:
+    """The stored value. `check` sees each record, and raises if it is unsound."""
     with Path(path).expanduser().open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -55,7 +58,7 @@ def read_container(path: PathLike, types: Mapping[str, str]) -> Any:
                 newer = f"it was written by gpuforest {description['written_by']}, and this is {__version__}"
                 if description["version"] > VERSION:
                     raise _TooNew(f"has format version {description['version']}, newer than {VERSION}")
-                return _Decoder(archive, types).decode(description["value"])
+                return _Decoder(archive, types, check).decode(description["value"])
         except _TooNew as error:
             raise ValueError(f"{path} {error}: {newer}; upgrade gpuforest to open it") from None
         except (MemoryError, ImportError):
@@ -127,8 +130,10 @@ class _Encoder:
 
 
 class _Decoder:
-    def __init__(self, archive: zipfile.ZipFile, types: Mapping[str, str]) -> None:
-        self._archive, self._types = archive, types
+    def __init__(
+        self, archive: zipfile.ZipFile, types: Mapping[str, str], check: Callable[[Any], None]
+    ) -> None:
+        self._archive, self._types, self._check = archive, types, check
         self._arrays: dict[int, np.ndarray] = {}
         self._bytes = 0
 
@@ -154,7 +159,9 @@ class _Decoder:
                 kind = resolve_name(self._types[name])
                 if unknown := sorted(node["fields"].keys() - set(_field_names(kind))):
                     raise _TooNew(f"holds a {name} with an unknown field, {unknown[0]!r}")
-                return kind(**{field: self.decode(item) for field, item in node["fields"].items()})
+                record = kind(**{field: self.decode(item) for field, item in node["fields"].items()})
+                self._check(record)
+                return record
             case name:
                 raise _TooNew(f"holds a part of an unknown type, {name!r}")
 

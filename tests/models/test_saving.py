@@ -1,6 +1,8 @@
 import json
 import pickle
 import zipfile
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 import gpuforest as gf
 from gpuforest.estimators.persistence import ESTIMATORS
 from gpuforest.io.container import VERSION
+from gpuforest.trees.nodes import Forest, leaf_node, share_entry, split_node
 from tests.models import small
 
 OLD_FILES = sorted(Path(__file__).parent.glob("version_*/*.gpuforest"))
@@ -99,6 +102,47 @@ def test_a_part_from_a_newer_release_asks_for_an_upgrade(word, tmp_path):
             new.writestr(member, old.read(member).replace(json.dumps(word).encode(), b'"novel"'))
     with pytest.raises(ValueError, match="upgrade gpuforest"):
         gf.load(tmp_path / "new")
+
+
+def save_with_tree(path, change=None):
+    """A model of one tree, in which every pixel ends in a leaf of a quarter class 0 and the rest class 1."""
+    model = copy(small.fitted("RandomForestClassifier"))
+    n = model.n_classes_
+    nodes = [split_node(3, 9, 255), leaf_node(n), leaf_node(0), split_node(1, 0, 255), leaf_node(n - 1)]
+    shares = [share_entry(0, 1, 4, False), share_entry(1, 3, 4, True)]
+    forest = Forest(np.array(nodes), np.array([0, 5]), np.array(shares), np.array([0, 2]), n, 10)
+    if change is not None:
+        field, at, value = change(n)
+        getattr(forest, field)[at] = value
+    model.model_ = replace(model.model_, forest=forest)
+    model.save(path)
+    return path
+
+
+def test_a_sound_tree_made_by_hand_loads(tmp_path):
+    scores = small.scores(gf.load(save_with_tree(tmp_path / "model"), device="cpu"))
+    assert (scores[:, :2] == [0.25, 0.75]).all()
+
+
+UNSOUND = {
+    "link past the end": lambda n: ("nodes", 0, split_node(5, 0, 0)),
+    "largest link": lambda n: ("nodes", 0, split_node(2**31 - 1, 0, 0)),
+    "link to the root": lambda n: ("nodes", 3, split_node(0, 0, 0)),
+    "link between pairs": lambda n: ("nodes", 3, split_node(2, 0, 0)),
+    "loop": lambda n: ("nodes", 1, split_node(3, 0, 0)),
+    "feature": lambda n: ("nodes", 0, split_node(3, 10, 0)),
+    "share index": lambda n: ("nodes", 1, leaf_node(n + 2)),
+    "class of a share": lambda n: ("shares", 0, share_entry(n, 1, 4, False)),
+    "endless shares": lambda n: ("shares", 1, share_entry(1, 3, 4, False)),
+    "tree past the nodes": lambda n: ("node_starts", 1, 7),
+    "tree before the shares": lambda n: ("share_starts", 0, -1),
+}
+
+
+@pytest.mark.parametrize("fault", UNSOUND)
+def test_an_unsound_tree_is_refused_though_its_checksums_hold(fault, tmp_path):
+    with pytest.raises(ValueError, match=r"damaged.*a forest"):
+        gf.load(save_with_tree(tmp_path / "model", UNSOUND[fault]))
 
 
 def members(path):
