@@ -93,7 +93,7 @@ def _refuse_foreign_units(model: Any) -> None:
     if names := sorted({type(classifier).__name__ for classifier in foreign_classifiers(models)}):
         raise ValueError(
             f"the unit {' and the unit '.join(names)} cannot be saved without pickle: a model file holds "
-            "'random', 'completely_random' and XGBoost units. Use pickle for a file that only you will open"
+            "gpuforest's own forests and XGBoost units. Use pickle for a file that only you will open"
         )
 
 

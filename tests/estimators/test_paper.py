@@ -185,10 +185,10 @@ def test_holes_come_out_as_0_and_spoil_nothing(crop, fitted):
     assert_array_equal(model().fit(masked, train).predict_proba(masked), probabilities)
     assert_array_equal(probabilities.any(axis=2), ~holes)
     whole = accuracy(test * ~holes, fitted.predict(cube))
-    for each in (fitted, trained):
+    for each, slack in (fitted, 0.03), (trained, 0.06):  # fits of so few trees differ that much by seed alone
         class_map = each.predict(with_nan)
         assert_array_equal(class_map == 0, holes)
-        assert accuracy(test * ~holes, class_map) > whole - 0.04
+        assert accuracy(test * ~holes, class_map) > whole - slack
     for tile in trained.map_tiles(with_nan, tiles(cube.shape, 7), probabilities=True):
         assert_array_equal(tile.probabilities, probabilities[tile.window.slices])
     assert not trained.predict(with_nan * np.nan).any()

@@ -16,6 +16,8 @@ import gpuforest as gf
 from gpuforest.estimators.persistence import ESTIMATORS
 from gpuforest.io.container import VERSION
 from gpuforest.trees.nodes import Forest, leaf_node, share_entry, split_node
+from gpuforest.trees.soundness import check_forest
+from gpuforest.units.conversion import constant_forest
 from tests.models import small
 
 OLD_FILES = sorted(Path(__file__).parent.glob("version_*/*.gpuforest"))
@@ -30,6 +32,7 @@ def test_all_that_can_save_are_listed_and_have_a_file_of_this_version():
 @pytest.mark.parametrize("name", small.SETTINGS)
 def test_a_loaded_model_is_the_saved_one(name, tmp_path, monkeypatch):
     saved = small.fitted(name)
+    check_forest(constant_forest(0, 1, 1, 1))  # numba's own cache is a pickle
     for function in ("dump", "dumps", "load", "loads"):
         monkeypatch.delattr(pickle, function)
     saved.save(tmp_path / "first")
