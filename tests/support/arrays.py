@@ -66,6 +66,9 @@ class ndarray:
         current().upload(self.nbytes)
         self._host[...] = arr
 
+    def ravel(self):
+        return self.reshape(-1)  # as in CuPy, evenly strided items stay where they are
+
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`.")
 
@@ -221,7 +224,7 @@ def _operator(name, reflected=False):
 for _name in (
     *("all", "any", "argmax", "argmin", "argpartition", "argsort", "astype", "clip", "compress", "copy"),
     *("cumprod", "cumsum", "diagonal", "dot", "fill", "flatten", "max", "mean", "min", "nonzero"),
-    *("partition", "prod", "ravel", "repeat", "reshape", "round", "searchsorted", "sort", "squeeze", "std"),
+    *("partition", "prod", "repeat", "reshape", "round", "searchsorted", "sort", "squeeze", "std"),
     *("sum", "swapaxes", "take", "trace", "transpose", "var", "view"),
 ):
     setattr(ndarray, _name, _method(_name))
