@@ -20,12 +20,12 @@ def _parse_settings(
     settings = {}
     for setting in given:
         name, equals, text = setting.partition("=")
-        if not equals:
+        if not equals or "__" in name:
             raise click.BadParameter(f"{setting!r} is not of the form NAME=VALUE")
         try:
             settings[name] = literal_eval(text.capitalize() if text in ("true", "false", "none") else text)
-        except (ValueError, SyntaxError):
-            settings[name] = text
+        except (ValueError, SyntaxError, TypeError):
+            settings[name] = tuple(map(str.strip, text.split(","))) if name == "units" else text
     return settings
 
 

@@ -225,3 +225,13 @@ def test_train_says_what_its_accuracy_is():
     ]:
         files.write_raster(Path("stripes.tif"), labels)
         assert line in succeed("train", "cube.img", "stripes.tif", "-o", "m", "--device=cpu")
+
+
+@pytest.mark.parametrize("units", [("extra",), ("random", "extra")])
+def test_units_are_set_by_their_names(units, folder, tmp_path):
+    inputs = [str(folder / name) for name in ("cube.img", "labels.tif")]
+    path = str(tmp_path / "model")
+    succeed(
+        "train", *inputs, "-o", path, "--device=cpu", *few_trees("paper"), f"--set=units={','.join(units)}"
+    )
+    assert gf.load(path).units == units
