@@ -20,6 +20,8 @@ def check_table(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False)
 
     `reset` records the feature count and names on `estimator`; otherwise they must match the record.
     """
+    if reset:  # should the fit fail, the old model must not meet the new features and classes
+        vars(estimator).pop("model_", None)
     if not is_cupy(X):
         if np.ma.is_masked(X):  # scikit-learn would drop the mask, and read what lies under it
             X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)

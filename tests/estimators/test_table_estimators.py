@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -192,3 +193,17 @@ def test_every_parameter_is_checked(estimator):
         for value in ("wrong", -7.5):
             with pytest.raises(ValueError, match=f"{name}.*{value}"):
                 clone(estimator).set_params(**{name: value}).fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [*CLASSIFIERS, gf.MultiGrainedScanner(n_estimators=2, **COMMON)],
+    ids=lambda e: type(e).__name__,
+)
+def test_a_refit_that_fails_leaves_no_old_model_with_new_features_or_classes(estimator):
+    X, y = make_blobs(30, 6, random_state=0)
+    estimator = clone(estimator).fit(X, y)
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        estimator.fit(X[:, :2], y[1:])
+    with pytest.raises(NotFittedError):
+        (estimator.predict if hasattr(estimator, "predict") else estimator.transform)(X[:, :2])
