@@ -6,7 +6,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from copy import copy
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -28,7 +28,7 @@ _WORKER_SECONDS = 60
 
 def map_to_file(
     model: SceneClassifier,
-    cube: Paths | Scene,
+    cube: Paths | Scene | Cube,
     output: PathLike,
     *,
     probabilities: PathLike | None = None,
@@ -40,7 +40,7 @@ def map_to_file(
 
     Parameters
     ----------
-    cube : a `Scene`, or whatever `read_scene` takes.
+    cube : a `Scene`, a (rows, cols, bands) array, or whatever `read_scene` takes.
     output : the map: GeoTIFF, ENVI, PNG or .npy, by its extension.
     probabilities : a file for a band per class.
     scheduler : a Dask client, cluster or address. Its workers need the cube's files at the same paths.
@@ -49,7 +49,8 @@ def map_to_file(
     """
     if not isinstance(model, SceneClassifier):
         raise ValueError(f"a {type(model).__name__} classifies tables; a map takes a scene classifier")
-    scene = cube if isinstance(cube, Scene) else open_scene(cube)
+    given: Any = Scene(cast(Cube, cube)) if len(getattr(cube, "shape", ())) > 1 else cube
+    scene = given if isinstance(given, Scene) else open_scene(given)
     check_outputs(output_files(output, probabilities), scene.files)
     values = model._cube_to_map(scene, check_scale)
     if tile_size is None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from math import prod
+from os import PathLike
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -188,6 +189,8 @@ class SceneClassifier(DeviceEstimator):
 
 
 def _checked_scene(given: Any) -> Scene:
+    if isinstance(given, str | PathLike):
+        raise ValueError(f"the cube must be an array or a Scene, got the path {given}: use open_scene on it")
     scene = given if isinstance(given, Scene) else Scene(given)
     cube = scene.cube if hasattr(scene.cube, "shape") else np.asarray(scene.cube)
     if len(cube.shape) != 3 or 0 in cube.shape:

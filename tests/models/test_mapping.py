@@ -186,3 +186,11 @@ def test_write_map_checks_the_array(tmp_path):
     for class_map, cause in [(scene.labels.T, "shape"), (scene.labels + 100, "legend lacks: 100")]:
         with pytest.raises(ValueError, match=cause):
             gf.write_map(tmp_path / "map.tif", class_map, scene, scene.legend)
+
+
+def test_an_array_maps_to_a_file_and_a_path_is_no_array(tmp_path):
+    model, cube = small.fitted("ContextForest"), small.scene().cube
+    gf.map_to_file(model, cube, tmp_path / "map.npy")
+    assert_array_equal(np.load(tmp_path / "map.npy"), model.predict(cube))
+    with pytest.raises(ValueError, match="use open_scene"):
+        model.predict(tmp_path / "cube.tif")
