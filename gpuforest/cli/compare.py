@@ -62,14 +62,21 @@ def command(
     SCENE is indian_pines, salinas or pavia_university. Join the values of a LIST with commas: every
     combination runs, beside a baseline that uses location alone.
     """
+    from gpuforest.io.scenes import holds_vectors
     from gpuforest.study import tables
     from gpuforest.study.comparison import describe_failures, make_plan, named_scene
     from gpuforest.study.rows import group, main_rows
     from gpuforest.study.runner import run_study
 
     axes = {name: value for name, value in axes.items() if value is not None}
+    train_field = test_field = label_field
+    if len(inputs) > 1 and test_labels is not None:  # beside a vector file, a raster needs no field
+        if not holds_vectors(test_labels):
+            test_field = None
+        elif not holds_vectors(inputs[-1]):
+            train_field = None
     if len(inputs) > 1:
-        name, scene = Path(inputs[0]).name, _read(inputs, label_field)
+        name, scene = Path(inputs[0]).name, _read(inputs, train_field)
     elif Path(inputs[0]).is_file():
         raise ValueError(f"{inputs[0]} needs labels: give the cube and then the labels")
     else:
@@ -79,7 +86,7 @@ def command(
             raise ValueError(
                 f"--test-labels is a split of its own, so it cannot go with --split {axes['split'][0]}"
             )
-        scene, axes["split"] = _with_test_labels(scene, test_labels, label_field)
+        scene, axes["split"] = _with_test_labels(scene, test_labels, test_field)
     study = run_study(scene, make_plan(**axes), out, name=name, scheduler=scheduler)
     for protocol, rows in group(main_rows(study), lambda row: row.first.protocol).items():
         click.echo(tables.summary(protocol, rows).text() + "\n")

@@ -58,11 +58,15 @@ def with_labels(scene: Scene, labels: PathLike, label_field: str | None = None) 
     the user's values as names, so ids from two files agree only where neither legend has names.
     """
     location = locate(labels)
-    if location.path.suffix.lower() in vectors.SUFFIXES:
+    if holds_vectors(labels):
         return vectors.with_vector_labels(scene, vectors.read_layer(location), label_field)
     if label_field is not None:
         raise ValueError(f"{location.path} is a raster, so it has no field {label_field!r}")
     return with_raster_labels(scene, open_raster(location, as_map=True, grid_shape=scene.cube.shape[:2]))
+
+
+def holds_vectors(labels: PathLike) -> bool:
+    return locate(labels).path.suffix.lower() in vectors.SUFFIXES
 
 
 def describe_labels(scene: Scene) -> list[str]:

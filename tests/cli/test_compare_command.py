@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from click.testing import CliRunner
 
 import gpuforest as gf
 from gpuforest.cli import main
 from gpuforest.study import runner, writing
+from tests.io import files
 
 
 def run(arguments):
@@ -63,3 +65,16 @@ def test_bad_input_gets_one_line(tmp_path, arguments, cause):
     assert (result.exit_code, result.output.count("\n")) == (1, 1)
     assert cause in result.output
     assert not (tmp_path / "study").exists()
+
+
+@pytest.mark.parametrize("sides", ["train.gpkg --test-labels test.npy", "train.npy --test-labels test.gpkg"])
+def test_the_label_field_is_for_whichever_side_is_a_vector_file(sides, monkeypatch):
+    monkeypatch.setattr(runner, "write_report", runner.write_results)
+    maps = {side: np.load(f"{side}.npy") for side in ("train", "test")}
+    for side, labels in maps.items():
+        rows, cols = np.nonzero(labels)
+        points, codes = shapely.points(cols + 0.5, rows + 0.5), labels[rows, cols].tolist()
+        files.write_vector(f"{side}.gpkg", points, crs=None, crop=codes, row=rows.tolist())
+    assert run(f"cube.npy {sides} --label-field crop -o study --methods svm --seeds 1").exit_code == 0
+    row = pd.read_csv("study/results.csv").iloc[0]
+    assert [row.n_train, row.n_test] == list(map(np.count_nonzero, maps.values()))
