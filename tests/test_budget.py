@@ -103,7 +103,7 @@ def test_a_model_larger_than_the_limit_still_maps(card, corner):
 )
 def test_a_tile_too_large_for_the_card_is_mapped_in_parts(card, corner, model, n_cubes):
     cube, train, _ = corner
-    model, tall = model.set_params(device="cpu", random_state=0).fit(cube, train), np.tile(cube, (16, 1, 1))
+    model, tall = model.set_params(device="cpu", random_state=0).fit(cube, train), np.tile(cube, (48, 1, 1))
     expected = model.predict(tall)
     card.total_bytes = int(tall.nbytes * n_cubes)
     np.testing.assert_array_equal(model.set_params(device="cuda").predict(tall), expected)

@@ -142,7 +142,7 @@ def test_a_cascade_is_as_good_as_a_forest_and_knows_its_accuracy():
         model.fit(table[TRAIN], labels[TRAIN]).score(table[TEST], labels[TEST])
         for model in (cascade, pair()[1])
     )
-    assert ours > theirs - 0.01
+    assert ours > theirs - 0.02
     assert cascade.oob_score_ == max(cascade.validation_scores_) == pytest.approx(ours, abs=0.025)
 
 

@@ -173,16 +173,17 @@ def test_constant_bands():
     assert (model(oversampler=None).fit(cube, labels).predict(cube) == 2).all()
 
 
-def test_holes_come_out_as_0_and_spoil_nothing(crop, fitted):
+def test_holes_come_out_as_0_and_spoil_nothing(crop):
     cube, train, test = crop
+    fitted = model(n_scanning_trees=40).fit(cube, train)
     holes = np.random.default_rng(0).random(train.shape) < 0.1
     holes[20, 3:28] = holes[:9, :9] = True
     with_nan = cube.astype(np.float32)
     with_nan[holes, 3] = np.nan
     masked = np.ma.array(np.where(holes[..., np.newaxis], 65_535, cube), mask=np.isnan(with_nan))
-    trained = model().fit(with_nan, train)
+    trained = model(n_scanning_trees=40).fit(with_nan, train)
     probabilities = trained.predict_proba(with_nan)
-    assert_array_equal(model().fit(masked, train).predict_proba(masked), probabilities)
+    assert_array_equal(model(n_scanning_trees=40).fit(masked, train).predict_proba(masked), probabilities)
     assert_array_equal(probabilities.any(axis=2), ~holes)
     whole = accuracy(test * ~holes, fitted.predict(cube))
     for each, slack in (fitted, 0.03), (trained, 0.06):  # fits of so few trees differ that much by seed alone

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from gpuforest.device import resolve_device
 from gpuforest.trees.bins import fit_bins
 from gpuforest.trees.forests import grow, vote
 from tests.trees.cases import CPU, KINDS, assert_same, awkward_table, changed, table_case, window_case
@@ -72,3 +73,14 @@ def test_bins(gpu, given):
         return bins, bins.encode(device.put(table), device)
 
     assert_same(binned(gpu), binned(CPU))
+
+
+def test_no_kernel_spills_and_the_host_waits_only_every_few_depths(card):
+    gpu = resolve_device("cuda")
+    view, samples = gpu.put(table_case(2100, 3))
+    card.reset_counts()
+    (grown,) = grow(view, samples, changed(KINDS["extra"], max_depth=8), [0], gpu)
+    assert card.synchronizations <= 8
+    vote(grown.forest, view, gpu)
+    assert {name for name, _ in card.resources} >= {"search", "split", "finish", "_vote"}
+    assert [key for key, used in card.resources.items() if used.spilled_bytes or used.stack_bytes] == []

@@ -14,12 +14,12 @@ from gpuforest.trees import rules
 from gpuforest.trees.bags import class_of, row_of, weight_of
 from gpuforest.trees.cuda.queues import SMALL, Node, Queue, node_at, samples_of
 from gpuforest.trees.cuda.splitting import child
-from gpuforest.trees.cuda.teams import lanes_below
+from gpuforest.trees.cuda.teams import lanes_below, warp_count
 from gpuforest.trees.nodes import split_node
 from gpuforest.trees.rules import CONSTANT, REJECTED, Growth, Sides, Sprouts
 from gpuforest.trees.views import N_BINS, View, read
 
-THREADS = 128
+THREADS = 256
 
 
 class Desk(NamedTuple):
@@ -34,7 +34,8 @@ def finish(view: View, growth: Growth, buffers: Array, sprouts: Sprouts, queue: 
     all_samples, all_values = cuda.shared_array(int64, THREADS), cuda.shared_array(uint8, THREADS)
     own = cuda.warp_index() * cuda.WARP
     desk = Desk(all_samples[own : own + cuda.WARP], all_values[own : own + cuda.WARP])
-    for index in range(cuda.global_index() // cuda.WARP, queue.length[0], cuda.global_size() // cuda.WARP):
+    n_warps = cuda.block_count() * warp_count()
+    for index in range(cuda.block_index() * warp_count() + cuda.warp_index(), queue.length[0], n_warps):
         node = node_at(queue, index)
         samples = samples_of(buffers, node, node.depth)
         if node.size <= SMALL:
@@ -52,7 +53,6 @@ def _grow_subtree(view: View, growth: Growth, sprouts: Sprouts, root: Node, desk
         first = node.start - root.start
         last = first + node.size - 1
         team = (uint32(0xFFFFFFFF) >> uint32(cuda.WARP - node.size)) << uint32(first)
-        sample = desk.samples[lane]
         stops = rules.must_stop(growth, node.size, node.depth, desk.samples[first], desk.samples[last])
         best = _team_min(_search(view, growth, node, first, team, growing and not stops, desk), first, last)
         if growing and best >= REJECTED:
@@ -60,7 +60,7 @@ def _grow_subtree(view: View, growth: Growth, sprouts: Sprouts, root: Node, desk
             if lane == first:
                 rules.make_leaf(sprouts, growth, node.slot, node.start, desk.samples, first, node.size)
         slot, chosen = rules.read_rank(best)
-        feature, value = int64(0), int32(N_BINS)
+        sample, feature, value = desk.samples[lane], int64(0), int32(N_BINS)
         if growing:
             feature = rules.candidate(growth, node.key, slot)
             value = read(view, row_of(sample), view.feature_offsets[feature])
@@ -92,7 +92,7 @@ def _search(
     """This lane's best rank. It tries its own value as the threshold, unless thresholds are random."""
     lane = cuda.lane_index()
     samples, values = desk.samples[first : first + node.size], desk.values[first : first + node.size]
-    best, slot = CONSTANT, int64(0)
+    best, slot = CONSTANT, int32(0)
     while cuda.ballot(searching) != 0:
         feature = int64(0)
         if searching:
