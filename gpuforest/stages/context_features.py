@@ -115,11 +115,16 @@ class ContextFeatures:
         )
 
         def record(layer: Array, in_wide: int, in_near: int | None = None) -> None:
-            values = layer.reshape(-1, n).take(cells, axis=0)
-            if wide:
-                tables.wide[:, in_wide * n : (in_wide + 1) * n] = values
-            if near and in_near is not None:
-                tables.near[:, in_near * n : (in_near + 1) * n] = values
+            pixels = layer.reshape(-1, n)
+
+            def copy(batch: slice) -> None:
+                values = pixels.take(cells[batch], axis=0)
+                if wide:
+                    tables.wide[batch, in_wide * n : (in_wide + 1) * n] = values
+                if near and in_near is not None:
+                    tables.near[batch, in_near * n : (in_near + 1) * n] = values
+
+            in_batches(copy, len(cells), 4 * n, device)
 
         edges = find_edges(image, valid, self.guide_weights, device)
         record(image, 0, 0)

@@ -16,10 +16,11 @@ import numpy as np
 from numpy import int32, int64, uint8, uint64
 
 from gpuforest.device import Array, array_module
-from gpuforest.kernels.cpu import Number, rule
+from gpuforest.kernels.cpu import Number, in_parallel, rule, spans
 
 WHOLE_VOTE = 1 << 15
 MAX_TREES = 60_000  # so that votes, with every share rounded up, fit an int32
+_WORTH_THREADS = 1 << 18  # items to copy
 _LEAF_THRESHOLD = 255  # no bin is above it
 
 
@@ -65,24 +66,35 @@ class Forest:
         )
 
 
-def join(parts: list[Forest]) -> Forest:
+def join(parts: list[Forest], n_threads: int = 1) -> Forest:
     """One forest of all the parts' trees."""
     first = parts[0]
     if len(parts) == 1:
         return first
     xp = array_module(first.nodes)
 
+    def end_to_end(pieces: list[Array]) -> Array:
+        ends = np.cumsum([0, *map(len, pieces)]).tolist()
+        whole = xp.empty(ends[-1], pieces[0].dtype)
+
+        def copy(span: tuple[int, int]) -> None:
+            xp.concatenate(pieces[slice(*span)], out=whole[ends[span[0]] : ends[span[1]]])
+
+        count = n_threads if len(whole) > _WORTH_THREADS else 1
+        in_parallel(copy, spans(len(pieces), -(-len(pieces) // count)), count)
+        return whole
+
     def starts(each: list[Array]) -> Array:
-        return starts_of(xp.concatenate([own[1:] - own[:-1] for own in each]))
+        return starts_of(end_to_end([own[1:] - own[:-1] for own in each]))
 
     return Forest(
-        xp.concatenate([part.nodes for part in parts]),
+        end_to_end([part.nodes for part in parts]),
         starts([part.node_starts for part in parts]),
-        xp.concatenate([part.shares for part in parts]),
+        end_to_end([part.shares for part in parts]),
         starts([part.share_starts for part in parts]),
         first.n_classes,
         first.n_features,
-        None if first.leaf_weights is None else xp.concatenate([part.leaf_weights for part in parts]),
+        None if first.leaf_weights is None else end_to_end([part.leaf_weights for part in parts]),
     )
 
 

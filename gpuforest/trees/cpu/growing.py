@@ -73,7 +73,7 @@ def grow(
             own.out.leaf_weights[:n_nodes].copy() if keep_weights else None,
         )
 
-    return join(in_parallel(grow_some, spans(len(keys), per_task), device.n_threads))
+    return join(in_parallel(grow_some, spans(len(keys), per_task), device.n_threads), device.n_threads)
 
 
 @entry
