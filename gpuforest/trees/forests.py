@@ -60,6 +60,10 @@ def grow(view: View, samples: Samples, recipe: Recipe, seeds: Sequence[int], dev
 
 def vote(forest: Forest, view: View, device: Device) -> Array:
     """int32 (samples, classes): each tree gives each sample WHOLE_VOTE, shared out as its leaf is."""
+    if forest.n_features > len(view.feature_offsets):
+        raise ValueError(
+            f"the forest reads {forest.n_features:,} features, got {len(view.feature_offsets):,}"
+        )
     xp = device.xp
     longs, ints = xp.empty(0, np.int64), xp.empty(0, np.int32)
     no_bags = Bags(longs, ints, ints, ints, longs)

@@ -89,3 +89,10 @@ def test_no_bag_is_empty_and_extreme_weights_stay_positive_and_bounded():
     assert weight_of(bags.by_class).min() == 1
     assert weight_of(bags.by_class).sum() * len(bags.steps) < 2**31
     assert all(bag_weights(bags, key).any() for key in derive_seeds(0, 3))
+
+
+def test_a_forest_refuses_rows_that_are_too_short():
+    view, samples = table_case(50, 2)
+    forest = grow(view, samples, KINDS["extra"], [0], CPU)[0].forest
+    with pytest.raises(ValueError, match="reads 9 features, got 8"):
+        vote(forest, table_view(spelled_out(view)[:, :8], view.positions), CPU)
