@@ -12,7 +12,7 @@ from benchmarks.peers.cases import CASES
 from benchmarks.peers.timing import Cost, cost_of, figure, in_new_process
 from gpuforest.study.formats import Table
 
-_LEVELS = 2
+_LEVELS = 2  # DF21 always keeps this many
 
 
 def ours(case):

@@ -11,9 +11,8 @@ from benchmarks.peers.timing import cost_of
 if __name__ == "__main__":
     case, n_trees, n_levels = np.load(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
     X, y, new, truth = (case[name] for name in ("X", "y", "new", "truth"))
-    # A negative delta counts every level as a gain, so that all are kept.
     cascade = CascadeForestClassifier(
-        n_trees=n_trees, max_layers=n_levels, delta=-1.0, n_jobs=-1, random_state=0, verbose=0
+        n_trees=n_trees, max_layers=n_levels, n_jobs=-1, random_state=0, verbose=0
     )
     _, fit = cost_of(lambda: cascade.fit(X, y), most_runs=1)
     scores, predict = cost_of(lambda: cascade.predict_proba(new))
