@@ -87,8 +87,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         device = resolve_device(self.device, self.n_jobs)
         table = check_table(self, X, reset=False, allow_nan=True)
         with device.use():
-            dtype = _result_type(table)
-            return like(self.projection_.project(device.put(table), device, dtype, sums=dtype), X)
+            return like(self.projection_.project(device.put(table), device, _result_type(table)), X)
 
     def inverse_transform(self, X: Any) -> Array:
         check_is_fitted(self)

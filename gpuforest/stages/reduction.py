@@ -122,27 +122,20 @@ class Projection:
     def n_components(self) -> int:
         return int(self.matrix.shape[1])
 
-    def project(
-        self, pixels: Array, device: Device, dtype: type = np.float32, sums: type = np.float64
-    ) -> Array:
+    def project(self, pixels: Array, device: Device, dtype: type = np.float32) -> Array:
         """(n, components) of (n, bands) pixels on `device`. A row with a non-finite value is all NaN.
 
-        The last bits of the sums depend on the batch. Taking them in float64 and giving float32 hides that.
+        Sums are float64: their last bits depend on the batch, and rounding to float32 hides that.
         """
-        xp = device.xp
         mean, matrix = device.put((self.mean, self.matrix))
-        origin, matrix = mean.astype(sums), matrix.astype(sums)
-        remainder = ((origin - mean) @ matrix).astype(sums)
-        components = xp.empty((len(pixels), self.n_components), dtype)
+        components = device.xp.empty((len(pixels), self.n_components), dtype)
 
         def project_batch(rows: slice) -> None:
-            centred, missing = pixels[rows].astype(sums), _missing_rows(pixels[rows])
-            centred -= origin
+            centred, missing = pixels[rows].astype(np.float64), _missing_rows(pixels[rows])
+            centred -= mean
             if missing is not None:
                 centred[missing] = 0.0
             components[rows] = centred @ matrix
-            if sums is not np.float64:
-                components[rows] += remainder
             if missing is not None:
                 components[rows][missing] = np.nan
 
