@@ -21,8 +21,9 @@ def ours(case):
     )
     cascade.set_params(n_random_trees=2, random_state=0).fit(case.X, case.y).predict(case.new)
     _, fit = cost_of(lambda: cascade.set_params(n_random_trees=case.n_trees).fit(case.X, case.y))
-    scores, predict = cost_of(lambda: cascade.predict_proba(case.new))
-    return fit, predict, (scores.argmax(axis=1) == case.truth)[case.truth >= 0].mean(), cascade.n_levels_
+    _, scores = cost_of(lambda: cascade.predict_proba(case.new))
+    classes, predict = cost_of(lambda: cascade.predict(case.new))
+    return [fit, predict, scores], (classes == case.truth)[case.truth >= 0].mean(), cascade.n_levels_
 
 
 def theirs(case, python):
@@ -31,8 +32,8 @@ def theirs(case, python):
         np.savez(path, **case._asdict())
         command = [python, "-m", "benchmarks.peers.df21", path, str(case.n_trees), str(_LEVELS)]
         done = subprocess.run(command, check=True, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2])
-    fit, predict, *rest = json.loads(done.stdout)
-    return Cost(*fit), Cost(*predict), *rest
+    costs, *rest = json.loads(done.stdout)
+    return [Cost(*cost) for cost in costs], *rest
 
 
 def tables(options):
@@ -43,9 +44,9 @@ def tables(options):
         results = {"gpuforest": in_new_process(ours, case)}
         if options.df21:
             results["DF21"] = theirs(case, options.df21)
-        for library, (fit, predict, accuracy, n_levels) in results.items():
-            per_level = [figure(cost.seconds / n_levels) for cost in (fit, predict)]
+        for library, (costs, accuracy, n_levels) in results.items():
+            per_level = [figure(cost.seconds / n_levels) for cost in costs]
             name = f"{title}, 4 × {case.n_trees} trees"
-            rows.append([name, library, *per_level, f"{fit.megabytes:,.0f}", f"{accuracy:.1%}"])
-    header = ["Input", "Library", "Fit", "predict_proba", "MB to fit", "Accuracy"]
+            rows.append([name, library, *per_level, f"{costs[0].megabytes:,.0f}", f"{accuracy:.1%}"])
+    header = ["Input", "Library", "fit", "predict", "predict_proba", "MB to fit", "Accuracy"]
     yield Table("Cascade", header, rows, f"Seconds per level, of {_LEVELS}.", 2)

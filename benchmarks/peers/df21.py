@@ -15,6 +15,6 @@ if __name__ == "__main__":
         n_trees=n_trees, max_layers=n_levels, n_jobs=-1, random_state=0, verbose=0
     )
     _, fit = cost_of(lambda: cascade.fit(X, y), most_runs=1)
-    scores, predict = cost_of(lambda: cascade.predict_proba(new))
-    accuracy = (scores.argmax(axis=1) == truth)[truth >= 0].mean()
-    print(json.dumps([fit, predict, accuracy, cascade.n_layers_]))
+    _, scores = cost_of(lambda: cascade.predict_proba(new))
+    classes, predict = cost_of(lambda: cascade.predict(new))
+    print(json.dumps([[fit, predict, scores], (classes == truth)[truth >= 0].mean(), cascade.n_layers_]))

@@ -19,7 +19,7 @@ MAX_FEATURES = 1 << 23
 class View(NamedTuple):
     buffer: Array  # uint8 bins
     n_samples: Number
-    sample_step: Number  # sample i starts at i * sample_step or, if that is 0, at sample_offsets[i]
+    sample_step: Number  # 1 if sample i starts at i, and 0 if at sample_offsets[i]
     sample_offsets: Array  # int64
     partner_offsets: Array  # int64; with `mix`, empty unless some samples are synthetic
     mix: Array  # int32: the partner's share, in 256ths
@@ -82,7 +82,7 @@ def window_view(planes: Array, positions: Array, window: Array, centres: Array) 
 @rule
 def sample_offset(view: View, row: Number) -> Number:
     if view.sample_step > 0:
-        return int64(row) * view.sample_step
+        return int64(row)
     return view.sample_offsets[uint64(row)]
 
 

@@ -145,7 +145,7 @@ def _list_left_out(bags: Bags, tree_key: Number, top: Number, size: Number, desk
     for row in range(size):
         votes = out_of_bag(bags, bag_key, anchor, top + row)
         desk.voters[uint64(count)] = row
-        desk.labels[row] = _SILENT + votes
+        desk.labels[row] = _SILENT + votes  # a voter's wraps to 0
         count += votes
     return count
 
