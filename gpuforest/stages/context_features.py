@@ -192,7 +192,7 @@ def _record_differences(
 def fit_context_features(moments: Moments, differences: Array, n_components: int) -> ContextFeatures:
     """From a scene's moments and its `NeighbourDifferences`. The result holds host arrays."""
     with one_blas_thread():
-        quiet = minimum_noise_fraction(moments, Moments().add(differences), n_components)
+        quiet = minimum_noise_fraction(moments, Moments(moments.n_threads).add(differences), n_components)
         principal = principal_components(moments, _N_PRINCIPAL)
         shape = shape_components(moments, _N_SHAPE)
         guide_weights = _guide_weights(quiet, differences)

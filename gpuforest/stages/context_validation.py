@@ -12,7 +12,7 @@ from scipy.special import log_softmax
 
 from gpuforest.device import Device, to_host
 from gpuforest.progress import Advance
-from gpuforest.stages.batches import in_batches
+from gpuforest.stages.batches import in_batches, one_blas_thread
 from gpuforest.stages.context import Blend, blended, fit_kernel, fit_trees, thinned
 from gpuforest.stages.context_features import ContextFeatures, Described
 from gpuforest.trees.forests import class_vectors
@@ -178,7 +178,8 @@ def _likeliest_weights(roots: np.ndarray, held: HeldOut, default: np.ndarray) ->
             2 * _PULL * shift + evidence * np.einsum("lpc,pc->l", roots, errors),
         )
 
-    return minimize(loss_and_slope, default, jac=True, bounds=[(0, None)] * len(default)).x
+    with one_blas_thread():
+        return minimize(loss_and_slope, default, jac=True, bounds=[(0, None)] * len(default)).x
 
 
 def _accuracy(blend: Blend, class_ids: np.ndarray, block_size: int, held: HeldOut) -> BlockedAccuracy:
