@@ -18,7 +18,7 @@ class Case(NamedTuple):
     X: Any
     y: np.ndarray
     new: Any  # the rows to predict
-    truth: np.ndarray  # their classes; -1 where a row is not scored
+    truth: np.ndarray | None  # their classes; -1 where a row is not scored
     n_trees: int
 
 
@@ -29,6 +29,11 @@ def scene_case(scene, n_trees, seed=0):
     halves = gf.splits.random_split(scene.labels, train_size=0.6, random_state=seed)
     train, test = (half.ravel().astype(int) - 1 for half in halves)
     return Case(table[train >= 0], train[train >= 0], table, test, n_trees)
+
+
+def stand_in(name):
+    """For timing only: accuracy on it would be mistaken for that on the real scene."""
+    return scene_case(synthetic_scene(name), 100)._replace(truth=None)
 
 
 def forest_species(seed=0):
@@ -74,11 +79,11 @@ CASES = {
     "frame": ("10,000 × 40, 10 classes, data frame", lambda: generated(10_000, 40, 10, given=_frame)),
     "salinas": (
         "Salinas-sized, 32,477 × 60, 16 classes",
-        lambda: scene_case(synthetic_scene("salinas"), 100),
+        lambda: stand_in("salinas"),
     ),
     "pavia": (
         "Pavia-sized, 25,666 × 60, 9 classes",
-        lambda: scene_case(synthetic_scene("pavia_university"), 100),
+        lambda: stand_in("pavia_university"),
     ),
 }
 

@@ -22,7 +22,7 @@ _FEW_ROWS = (1, 100)
 class Result(NamedTuple):
     fit: Cost
     predict: Cost
-    accuracy: float
+    accuracy: str
     few_rows: list[Cost]
 
 
@@ -72,9 +72,11 @@ def run(library, kind, case):
     forest_of(library, kind, 2).fit(case.X[::20], case.y[::20]).predict_proba(case.new[:3000])
     forest, fit = cost_of(lambda: forest_of(library, kind, case.n_trees).fit(case.X, case.y))
     scores, predict = cost_of(lambda: forest.predict_proba(case.new))
-    right = forest.classes_[scores.argmax(axis=1)] == case.truth
+    accuracy = "–"
+    if case.truth is not None:
+        accuracy = f"{(forest.classes_[scores.argmax(axis=1)] == case.truth)[case.truth >= 0].mean():.1%}"
     few = [cost_of(lambda n=n: forest.predict_proba(case.new[:n]), 50)[1] for n in _FEW_ROWS]
-    return Result(fit, predict, right[case.truth >= 0].mean(), few)
+    return Result(fit, predict, accuracy, few)
 
 
 def tables(options):
@@ -105,7 +107,7 @@ def _table(title, by_case, pick, scored=False):
         row = [name, *(figure(1000 * cost.seconds) for cost in costs.values())]
         row += [f"{lead:.1f}×" for lead in leads[-1]]
         row.append(f"{costs[ours].megabytes:.0f} / {costs[fastest].megabytes:.0f}")
-        rows.append(row + [f"{results[ours].accuracy:.1%} / {results[fastest].accuracy:.1%}"] * scored)
+        rows.append(row + [f"{results[ours].accuracy} / {results[fastest].accuracy}"] * scored)
     means = [f"{geometric_mean(column):.1f}×" for column in zip(*leads, strict=True)]
     rows.append(["Geometric mean", *[""] * len(costs), *means, *[""] * (1 + scored)])
     header = ["Input", *costs, "Lead on fastest", "on scikit-learn", "MB", *["Accuracy"] * scored]
