@@ -1,9 +1,5 @@
-"""Accuracy of the paper's method at its three training shares, and of each forest beside scikit-learn's.
+"""Each forest's accuracy beside scikit-learn's with the same settings: python -m benchmarks.accuracy"""
 
-python -m benchmarks.accuracy [paper | forests]
-"""
-
-import argparse
 import os
 
 import numpy as np
@@ -19,20 +15,6 @@ _SEEDS = range(3)
 def _mean(reports):
     overall, average = np.mean([[each.overall_accuracy, each.average_accuracy] for each in reports], axis=0)
     return [f"{100 * overall:.2f}", f"{100 * average:.2f}"]
-
-
-def paper():
-    scene, rows = gf.datasets.load_indian_pines(), []
-    for share in 0.6, 0.5, 0.4:
-        reports = []
-        for seed in _SEEDS:
-            train, test = gf.splits.random_split(scene.labels, train_size=share, random_state=seed)
-            class_map = gf.ADAEsGcForest(random_state=seed).fit(scene.cube, train).predict(scene.cube)
-            reports.append(gf.evaluate(test, class_map))
-        rows.append([f"{share:.0%}", *_mean(reports)])
-    return Table(
-        "ADAEsGcForest on Indian Pines", ["Training", "OA", "AA"], rows, f"Means of {len(_SEEDS)} seeds."
-    )
 
 
 def _report(library, kind, case, seed):
@@ -60,9 +42,4 @@ def forests():
 
 
 if __name__ == "__main__":
-    parts = {"paper": paper, "forests": forests}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", nargs="?", choices=parts)
-    wanted = parser.parse_args().part
-    for part in [wanted] if wanted else parts:
-        print(parts[part]().markdown(), flush=True)
+    print(forests().markdown())
