@@ -18,7 +18,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification
 
 import gpuforest as gf
-from gpuforest.device import map_arrays, resolve_device, to_host
+from gpuforest.device import arrays_in, resolve_device, to_host
 from gpuforest.estimators import paper
 from gpuforest.progress import Progress
 
@@ -50,9 +50,7 @@ class Inputs:
 
 def identical(one, other):
     """Whether every array in two results is, through tuples and dataclasses."""
-    arrays = [], []
-    for result, found in zip((one, other), arrays, strict=True):
-        map_arrays(found.append, to_host(result))
+    arrays = arrays_in(to_host(one)), arrays_in(to_host(other))
     return len(arrays[0]) == len(arrays[1]) > 0 and all(map(np.array_equal, *arrays))
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from gpuforest.device import Array, Device, map_arrays
+from gpuforest.device import Array, Device, arrays_in
 
 R = TypeVar("R")
 
@@ -46,11 +46,4 @@ def require_memory(n_bytes: int, job: str, device: Device) -> None:
 
 def bytes_in(value: Any, counts: Callable[[Array], bool] = lambda array: True) -> int:
     """The size of the arrays in `value`, or of those that `counts` picks."""
-    sizes = []
-
-    def measure(array: Array) -> Array:
-        sizes.append(array.nbytes if counts(array) else 0)
-        return array
-
-    map_arrays(measure, value)
-    return sum(sizes)
+    return sum(array.nbytes for array in arrays_in(value) if counts(array))

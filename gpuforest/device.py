@@ -199,6 +199,18 @@ def map_arrays(function: Callable[[Array], Array], value: Any) -> Any:
     return value
 
 
+def arrays_in(value: Any) -> list[Array]:
+    """The arrays that `map_arrays` reaches, in its order."""
+    found = []
+
+    def collect(array: Array) -> Array:
+        found.append(array)
+        return array
+
+    map_arrays(collect, value)
+    return found
+
+
 def to_host(value: T) -> T:
     """`value` with every array in it as NumPy."""
     return map_arrays(lambda array: array.get() if is_cupy(array) else array, value)

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from gpuforest.device import Device, map_arrays, to_host
+from gpuforest.device import Device, arrays_in, to_host
 from gpuforest.trees.bags import Samples
 from gpuforest.trees.bins import fit_bins
 from gpuforest.trees.forests import Recipe
@@ -63,9 +63,7 @@ def changed(recipe, **settings):
 
 def assert_same(got, expected):
     """Every array in two results, through tuples and dataclasses."""
-    arrays = [], []
-    for result, found in zip((got, expected), arrays, strict=True):
-        map_arrays(found.append, to_host(result))
+    arrays = arrays_in(to_host(got)), arrays_in(to_host(expected))
     assert len(arrays[0]) == len(arrays[1]) > 0
     for one, other in zip(*arrays, strict=True):
         np.testing.assert_array_equal(one, other, strict=True)
