@@ -48,10 +48,17 @@ def check_table(
     return X
 
 
-def _check_finite_on_gpu(table: Array, allow_nan: bool) -> None:
+def _check_finite_on_gpu(table: Array, allow_nan: bool) -> bool:
+    """Also tells whether the values are surely within float32's range."""
+    from gpuforest.estimators.checks_cuda import is_ordinary
+
+    with table.device:  # type: ignore[attr-defined]
+        if is_ordinary(table, allow_nan):
+            return True
     xp = array_module(table)
-    if table.dtype.kind == "f" and bool((xp.isinf(table) if allow_nan else ~xp.isfinite(table)).any()):
+    if bool((xp.isinf(table) if allow_nan else ~xp.isfinite(table)).any()):
         raise ValueError(f"Input X contains {'infinity' if allow_nan else 'NaN or infinity'}.")
+    return False
 
 
 def check_table_for_trees(estimator: Any, X: Any, *, reset: bool, for_gpu: bool = False) -> Array:
@@ -70,8 +77,8 @@ def check_table_for_trees(estimator: Any, X: Any, *, reset: bool, for_gpu: bool 
 
 
 def check_values_on_gpu(estimator: Any, table: Array) -> None:
-    _check_finite_on_gpu(table, get_tags(estimator).input_tags.allow_nan)
-    _check_float32(table)
+    if not _check_finite_on_gpu(table, get_tags(estimator).input_tags.allow_nan):
+        _check_float32(table)
 
 
 def _check_float32(table: Array) -> None:

@@ -42,9 +42,11 @@ def test_every_kind_on_every_view(gpu_both_orders, kind, view):
     check(VIEWS[view](), KINDS[kind], gpu_both_orders)
 
 
+@pytest.mark.parametrize("n_classes", [7, 40])
 @pytest.mark.parametrize("kind", KINDS)
-def test_nodes_that_take_a_whole_block(gpu_both_orders, kind):
-    check(table_case(5000, 7), changed(KINDS[kind], n_trees=1, rate=None, max_depth=6), gpu_both_orders)
+def test_nodes_that_take_a_whole_block(gpu_both_orders, kind, n_classes):
+    parameters = changed(KINDS[kind], n_trees=1, rate=None, max_depth=4, min_samples_leaf=n_classes // 7)
+    check(table_case(5000, n_classes), parameters, gpu_both_orders)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -147,8 +149,8 @@ def test_no_kernel_spills_and_the_host_waits_only_every_few_depths(card):
     card.reset_counts()
     requests = [Request(changed(KINDS[kind], rate=None), 0) for kind in KINDS]
     grown, *_ = grow_together(view, samples, requests, gpu)
-    assert card.synchronizations <= 3 + card.launches["search"] // 4
+    assert card.synchronizations <= 3 + card.launches["search_medium"] // 4
     assert card.launches["descend"] == 2
     vote(grown.forest, view, gpu)
-    assert {name for name, _ in card.resources} >= {"search", "descend", "finish", "_vote"}
+    assert {name for name, _ in card.resources} >= {"search_large", "split_scored", "descend", "finish", "_vote"}
     assert [key for key, used in card.resources.items() if used.spilled_bytes or used.stack_bytes] == []
