@@ -273,6 +273,17 @@ def set_with_bit(typing: Any, array: Any, start: Any, bit: Any) -> Any:
 
 
 @intrinsic
+def holds_any(typing: Any, rows: Any) -> Any:
+    """1 if a set has any row, and else 0."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], ir.IntType(SET_SIZE))
+        return builder.zext(builder.icmp_unsigned("!=", bits, bits.type(0)), ir.IntType(64))
+
+    return types.int64(_SET), emit
+
+
+@intrinsic
 def append_bits(typing: Any, numbers: Any, start: Any, word: Any) -> Any:
     """Double each of the WORD numbers from `start`, and add its own bit of the word."""
 

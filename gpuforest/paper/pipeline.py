@@ -55,12 +55,22 @@ class PaperModel:
     def class_vectors(self, canvas: Canvas, device: Device, exact: bool = True) -> Array:
         """float32 (centres, classes), as the cascade gives them."""
         table, grains = _inputs(canvas, self.bins, self.window_sizes)
-        if self.vector_bins is not None:
-            vectors = scan(self.scanner, grains, device)
-            table = table.beside(
-                BinnedTable(self.vector_bins.encode(vectors, device), self.vector_bins.positions)
-            )
-        return self.cascade.class_vectors(table, device, exact)
+        if self.vector_bins is None:
+            return self.cascade.class_vectors(table, device, exact)
+        vectors = scan(self.scanner, grains, device)
+        table = table.beside(
+            BinnedTable(self.vector_bins.encode(vectors, device), self.vector_bins.positions)
+        )
+        if device.is_gpu:
+            return self.cascade.class_vectors(table, device, exact)
+        # A CPU passes over the subtrees that a block of rows leaves empty, so like rows are put together.
+        guess = vectors.reshape(
+            len(vectors), 2 * len(self.scanner), vectors.shape[1] // (2 * len(self.scanner))
+        ).mean(axis=1)
+        order = np.argsort(guess.argmax(axis=1) + guess.max(axis=1) / 2)
+        table = table._replace(bins=table.bins.T.take(order, axis=1).T)
+        guess[order] = self.cascade.class_vectors(table, device, exact)
+        return guess
 
 
 def fit_paper_model(

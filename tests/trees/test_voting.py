@@ -74,7 +74,7 @@ def test_sets_of_rows_vote_as_single_rows_do(monkeypatch, n_classes, leaves):
     kept = slice(85 if leaves == "pure" else 0, 700)  # the first rows are one row with several labels
     table = spelled_out(view)
     training = table_view(table[kept], view.positions), Samples.real(samples.codes[kept], n_classes)
-    kind = changed(KINDS["extra" if leaves == "pure" else "completely random"], n_trees=7)
+    kind = changed(KINDS["extra" if leaves == "pure" else "completely random"], n_trees=19)
     forest = grow(*training, kind, [0], CPU)[0].forest
     assert (len(forest.shares) > 0) == (leaves == "mixed" and n_classes > 1)
     expected = walked(forest, table)
@@ -82,6 +82,16 @@ def test_sets_of_rows_vote_as_single_rows_do(monkeypatch, n_classes, leaves):
         monkeypatch.setattr(row_sets, "_RUN_LEAVES", run_leaves)
         votes = row_sets.vote_by_sets(forest.trees, table_view(table[:n_rows], view.positions), n_threads)
         np.testing.assert_array_equal(votes, expected[:n_rows], strict=True)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_blocks_of_like_rows_that_leave_subtrees_empty_get_the_same_votes(kind):
+    view, samples = table_case(3000, 6)
+    forest = grow(view, samples, changed(KINDS[kind], n_trees=10), [0], CPU)[0].forest
+    table = spelled_out(view)
+    table = np.vstack([table[np.argsort(table[:, 0])], table[200:212].repeat(300, axis=0)])
+    votes = row_sets.vote_by_sets(forest.trees, table_view(table, view.positions), 2)
+    np.testing.assert_array_equal(votes, walked(forest, table))
 
 
 @pytest.mark.parametrize("depth", [254, 255, 256])
