@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuforest.context.filter import Scale, find_edges, smooth
+from gpuforest.context.filter import Scale, find_edges, pitch_for, smooth
 from gpuforest.context.pixel_rules import Shading, gather_rows, to_channels
 from gpuforest.runtime.device import Array, Device
+from gpuforest.scene.tiles import TileReader, Window
 from gpuforest.stages.reduction import Projection
 
 UNIT = 2048
@@ -64,29 +65,33 @@ class ContextFeatures:
         smoothed = np.add.outer(np.array(scales, np.int64) * self.n_channels, channels).ravel()
         return np.r_[smoothed, 5 * self.n_channels : self.width] if differences else smoothed
 
-    def layers(self, projected: Array, device: Device) -> "Layers":
-        """Of a projected image. A pixel's are right if it holds all that the scene has within REACH."""
+    def layers(self, reader: TileReader, wanted: Window) -> "Layers":
+        """Of a window and all that it sees. They are right for the window's own pixels."""
+        device, seen = reader.device, wanted.grown(REACH, reader.shape)
         shading = Shading.of(
             len(self.shapes), self.n_quiet_shapes, self.damping, self.least_brightness, self.log_brightness
         )
-        layers = device.xp.empty((5, *projected.shape[:2], self.n_channels), np.int16)
-        image, scratch = layers[PIXEL], device.xp.empty(layers.shape[1:], np.int16)
-        valid = to_channels(projected, shading, UNIT, image, device)
-        del projected
-        edges = find_edges(image, valid, self.guide_weights, device)
-        for scale in FINE, MIDDLE, BROAD:
-            smooth(image, edges, _SCALES[scale], device, scratch, layers[scale])
+        layers = device.xp.empty((5, *seen.shape, pitch_for(self.n_channels)), np.int16)
+        image, valid, inner = layers[PIXEL], device.xp.empty(seen.shape, bool), wanted.inside(seen)
+        for rows, projected in self.projection.project_strips(reader, seen):
+            to_channels(projected, shading, UNIT, image[rows], valid[rows], device)
+        guiding = inner.grown(_SCALES[SHARP].reach, seen.shape)
+        edges = find_edges(image, valid, self.guide_weights, seen.inside(seen), device)
+        for scale, part in (FINE, guiding), (MIDDLE, inner), (BROAD, inner):
+            smooth(image, edges, _SCALES[scale], part, device, layers[scale])
         # With the noise gone, fainter edges show: those between like crops.
-        edges = find_edges(layers[FINE], valid, self.guide_weights * np.float32(2), device)
-        smooth(image, edges, _SCALES[SHARP], device, scratch, layers[SHARP])
-        return Layers(layers, valid, device.put(self.detailed))
+        edges = find_edges(layers[FINE], valid, self.guide_weights * np.float32(2), guiding, device)
+        smooth(image, edges, _SCALES[SHARP], inner, device, layers[SHARP])
+        return Layers(seen, layers, self.n_channels, valid, device.put(self.detailed))
 
 
 class Layers(NamedTuple):
-    values: Array  # int16 (scales, rows, cols, channels)
+    seen: Window
+    values: Array  # int16 (scales, rows, cols, at least the channels)
+    n_channels: int
     valid: Array
     detailed: Array
 
     def table(self, cells: Array, device: Device) -> Array:
-        """The features of some pixels, which are numbered row by row."""
-        return gather_rows(self.values, self.valid, self.detailed, cells, device)
+        """The features of some pixels of the window that is seen, which are numbered row by row."""
+        return gather_rows(self.values, self.n_channels, self.valid, self.detailed, cells, device)

@@ -12,24 +12,18 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuforest.context.pixel_rules import to_similarities, whole_columns
-from gpuforest.runtime.batches import in_batches, in_cache, one_blas_thread
+from gpuforest.context.pixel_rules import whole_columns
+from gpuforest.context.products import EXACT, Anchors
+from gpuforest.runtime.batches import in_batches, one_blas_thread
 from gpuforest.runtime.device import Array, Device, to_host
-from gpuforest.stages.reduction import whole_product
 from gpuforest.trees.bags import Samples
 from gpuforest.validation.holdout import thinned
 
-EXACT = 1 << 24  # whole numbers up to here add exactly in float32, in any order
 _N_LANDMARKS = 256
 _RIDGE = 0.05
 _SPREAD = 192  # the distance between two training rows, on average
 _WIDTH = 2 * _SPREAD  # so wide a kernel is nearly linear, and holds outside the training rows
 _SAME = 1 << 14  # a row's similarity to itself
-
-
-def squared_lengths(rows: Array, device: Device) -> Array:
-    """CuPy's `einsum` would ask cuBLAS for a matrix product for each row."""
-    return (rows * rows).sum(axis=1) if device.is_gpu else np.einsum("ij,ij->i", rows, rows)
 
 
 @dataclass(frozen=True)
@@ -50,16 +44,8 @@ class Similarity:
         """Columns of an int16 table, centred, scaled and rounded to whole float32 numbers."""
         return whole_columns(table, columns, self.centre, self.scale, self.limit, device)
 
-    def of(self, placed: Array, device: Device) -> Array:
-        """float32 whole numbers (rows, landmarks)."""
-        doubled, offsets = self._terms
-        squares = squared_lengths(placed, device)
-        return to_similarities(placed @ doubled, squares, offsets, _SAME * self.width**2, device)
-
-    @cached_property
-    def _terms(self) -> tuple[Array, Array]:
-        squares = (self.landmarks * self.landmarks).sum(axis=1)
-        return self.landmarks.T * np.float32(-2), squares + np.float32(self.width**2)
+    def anchors(self, coefficients: Array | None = None) -> Anchors:
+        return Anchors(self.landmarks, self.width, _SAME, coefficients)
 
 
 @dataclass(frozen=True)
@@ -68,13 +54,13 @@ class KernelRidge:
     coefficients: Array  # float64 (landmarks, classes)
     columns: Array | None = None  # those of the table that it reads
 
-    def shares(self, placed: Array, device: Device) -> Array:
+    def shares(self, placed: Array) -> Array:
         """float32 (rows, classes): estimates of each class's probability, cut to lie from 0 to 1."""
+        return self._anchors.scores(placed).clip(0, 1)
 
-        def of(some: Array) -> Array:
-            return whole_product(self.similarity.of(some, device), self.coefficients, device)
-
-        return in_cache(of, placed, device).clip(0, 1)
+    @cached_property
+    def _anchors(self) -> Anchors:
+        return self.similarity.anchors(self.coefficients)
 
 
 def fit_kernel_ridge(
@@ -89,18 +75,17 @@ def fit_kernel_ridge(
     similarity = Similarity(centre, scale, centre[:0], _WIDTH)
     landmarks = thinned(to_host(samples.codes), _N_LANDMARKS, seed, even_share=0.5)
     similarity = replace(similarity, landmarks=similarity.placed(table[device.put(landmarks)], reads, device))
+    anchors = similarity.anchors()
 
     def products(batch: slice) -> np.ndarray:
-        near = similarity.of(similarity.placed(table[batch], reads, device.alone), device.alone).astype(
-            np.float64
-        )
+        near = anchors.similarities(similarity.placed(table[batch], reads, device.alone)).astype(np.float64)
         indicators = (samples.codes[batch, np.newaxis] == xp.arange(samples.n_classes)) * float(_SAME)
         return to_host(xp.hstack([near.T @ near, near.T @ indicators]))
 
     bytes_per_row = 12 * sum(similarity.landmarks.shape) + 9 * samples.n_classes
     gram, targets = np.hsplit(sum(in_batches(products, len(table), bytes_per_row, device)), [len(landmarks)])
     with one_blas_thread():
-        among = to_host(similarity.of(similarity.landmarks, device))
+        among = to_host(anchors.similarities(similarity.landmarks))
         # Rounding, and landmarks that coincide, could leave the system singular but for the added diagonal.
         penalty = _RIDGE * _SAME * (among + 16 * np.eye(len(among)))
         coefficients = np.linalg.solve(gram + penalty, targets) / _SAME

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from gpuforest.context.features import UNIT
-from gpuforest.context.kernel_ridge import EXACT, squared_lengths
+from gpuforest.context.lookup import list_bins, look_up
 from gpuforest.context.pixel_rules import whole_columns
-from gpuforest.runtime.batches import in_cache, one_blas_thread
+from gpuforest.context.products import EXACT, LARGEST, Anchors, Product
+from gpuforest.runtime.batches import one_blas_thread
 from gpuforest.runtime.device import Array, Device, array_module, to_host
 from gpuforest.trees.bags import Samples
 from gpuforest.trees.bins import Bins, fit_bins
@@ -19,6 +20,7 @@ from gpuforest.trees.views import table_view
 from gpuforest.validation.holdout import thinned
 
 _SHRINKAGE = 0.05  # of the features' mean variance is added to that within classes
+_WORTH_A_LOOKUP = 16_000  # rows
 _N_PLACES = 256
 _PLACE_CANDIDATES = 2048
 _PLACE_STEP = 32  # a 64th of a standard deviation
@@ -35,12 +37,22 @@ class ContextTrees:
     mix: Array | None = None  # float32 whole numbers (mixed, mixes)
 
     def votes(self, table: Array, device: Device) -> Array:
-        inputs = (
-            table[:, : len(self.bins.edges)]
-            if self.columns is None
-            else _inputs(table, self.columns, self.mixed, self.mix, device)
+        if self.mix is None and len(table) >= _WORTH_A_LOOKUP:
+            bins = look_up(table, self._columns, self._lists, device)
+        else:
+            bins = self.bins.encode(_inputs(table, self._columns, self.mixed, self.mix, device), device)
+        return vote(self.forest, table_view(bins, self.bins.positions), device)
+
+    @cached_property
+    def _columns(self) -> Array:
+        edges = self.bins.edges
+        return (
+            array_module(edges).arange(len(edges), dtype=np.int64) if self.columns is None else self.columns
         )
-        return vote(self.forest, table_view(self.bins.encode(inputs, device), self.bins.positions), device)
+
+    @cached_property
+    def _lists(self) -> Array:
+        return list_bins(self.bins.edges)
 
 
 def fit_trees(
@@ -70,7 +82,7 @@ def fit_trees(
 def _inputs(table: Array, columns: Array, mixed: Array | None, mix: Array | None, device: Device) -> Array:
     inputs = whole_columns(table, columns, 0, 1, 1 << 15, device, spare=0 if mix is None else mix.shape[1])
     if mixed is not None and mix is not None:
-        inputs[:, len(columns) :] = whole_columns(table, mixed, 0, 1 / 8, 1 << 12, device) @ mix
+        inputs[:, len(columns) :] = Product(mix).of(whole_columns(table, mixed, 0, 1 / 8, 1 << 12, device))
     return inputs
 
 
@@ -84,7 +96,11 @@ class Discriminant:
 
     def shares(self, placed: Array) -> Array:
         """float32 (rows, classes), from rows that `Similarity.placed` has made whole numbers."""
-        return softmax(placed[:, : len(self.weights)] @ self.weights * np.float32(self.scale) + self.offsets)
+        return softmax(self._product.of(placed) * np.float32(self.scale) + self.offsets)
+
+    @cached_property
+    def _product(self) -> Product:
+        return Product(self.weights)
 
 
 def fit_discriminant(placed: Array, samples: Samples, limit: int, temperature: float) -> Discriminant:
@@ -100,7 +116,9 @@ def fit_discriminant(placed: Array, samples: Samples, limit: int, temperature: f
     shrunk = within + (_SHRINKAGE * scatter.trace() / len(rows) / len(within) + 1) * np.eye(len(within))
     with one_blas_thread():
         weights = np.linalg.solve(shrunk, means.T) / temperature
-    scale = float(np.abs(weights).sum(axis=0).max() * limit / EXACT) or 1.0
+    scale = (
+        float(max(np.abs(weights).sum(axis=0).max() * limit / EXACT, np.abs(weights).max() / LARGEST)) or 1.0
+    )
     offsets = np.where(counts > 0, np.log(np.maximum(counts, 1)) - (means.T * weights).sum(axis=0) / 2, -1e30)
     return Discriminant(
         xp.asarray(np.trunc(weights / scale), np.float32), scale, xp.asarray(offsets, np.float32)
@@ -116,22 +134,18 @@ class Places:
 
     def distances(self, table: Array, device: Device) -> Array:
         """To the nearest place, as float32 standard deviations for each column."""
-        rows = _coarse(table, self.columns, device)
-        nearest = in_cache(lambda some: (self._terms @ some.T).min(axis=0), rows, device)
-        nearest += squared_lengths(rows, device) - 1
+        nearest = self._anchors.nearest(_coarse(table, self.columns, device))
         return np.sqrt(nearest / np.float32(len(self.columns))) * np.float32(_PLACE_STEP / UNIT)
 
     @cached_property
-    def _terms(self) -> Array:
-        """With these, one product gives each squared distance but for the row's own square."""
-        squares = (self.anchors * self.anchors).sum(axis=1, keepdims=True)
-        return array_module(squares).hstack([self.anchors * np.float32(-2), squares])
+    def _anchors(self) -> Anchors:
+        return Anchors(self.anchors)
 
 
 def fit_places(table: Array, codes: np.ndarray, columns: np.ndarray, seed: int, device: Device) -> Places:
     """Each place is the training pixel that is farthest from all before it, so that no field is missed."""
     some, reads = device.put((thinned(codes, _PLACE_CANDIDATES, seed), columns))
-    rows = to_host(_coarse(table[some], reads, device))[:, :-1].copy()
+    rows = to_host(_coarse(table[some], reads, device))
     squares, nearest, chosen = (rows * rows).sum(axis=1), np.full(len(rows), np.inf, np.float32), [0]
     while len(chosen) < min(_N_PLACES, len(rows)):
         np.minimum(nearest, squares + squares[chosen[-1]] - 2 * (rows @ rows[chosen[-1]]), out=nearest)
@@ -140,12 +154,7 @@ def fit_places(table: Array, codes: np.ndarray, columns: np.ndarray, seed: int, 
 
 
 def _coarse(table: Array, columns: Array, device: Device) -> Array:
-    """Small whole numbers, and then a column of 1."""
-    rows = whole_columns(
-        table, columns, 0, 1 / _PLACE_STEP, math.isqrt(EXACT // 4 // len(columns)), device, spare=1
-    )
-    rows[:, -1] = 1
-    return rows
+    return whole_columns(table, columns, 0, 1 / _PLACE_STEP, math.isqrt(EXACT // 4 // len(columns)), device)
 
 
 def softmax(logits: Array) -> Array:

@@ -27,7 +27,7 @@ from gpuforest.trees.early_exit import lead
 from gpuforest.trees.forests import class_vectors
 
 _ROUNDING = 1e-3  # a lead within it could be a tie in float32
-_CPU_BYTES_PER_ROW = 300
+_CPU_BYTES_PER_ROW = 64
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,12 @@ class ContextModel:
     def score_tile(
         self, reader: TileReader, tile: Window, n_classes: int, exact: bool
     ) -> tuple[Array, Array]:
-        device, seen = reader.device, tile.grown(REACH, reader.shape)
-        inner, xp = tile.inside(seen), device.xp
-        layers = self.features.layers(self.features.projection.project_window(reader, seen), device)
+        device, xp = reader.device, reader.device.xp
+        layers = self.features.layers(reader, tile)
+        inner = tile.inside(layers.seen)
         valid = layers.valid[inner.slices]
         rows, cols = xp.nonzero(valid)
-        cells = (rows + inner.top) * seen.shape[1] + cols + inner.left
+        cells = (rows + inner.top) * layers.seen.shape[1] + cols + inner.left
         scores = xp.empty((len(cells), n_classes), np.float32)
         in_batches(
             partial(self._score, layers, cells, scores, exact, device.alone),
@@ -72,34 +72,30 @@ class ContextModel:
         if exact or device.is_gpu or self.places is None or self.trees is None or self.kernel is None:
             scores[rows] = self.blend.probabilities(self.opinions(table, device))
         else:
-            scores[rows] = self._until_decided(
-                table, self.places.distances(table, device), scores.shape[1], device
-            )
+            scores[rows] = self._until_decided(table, self.places.distances(table, device), device)
 
-    def _until_decided(self, table: Array, distances: Array, n_classes: int, device: Device) -> Array:
+    def _until_decided(self, table: Array, distances: Array, device: Device) -> Array:
         """Scores whose largest is that of the probabilities. The place trees or the other learners, whichever
-        weigh more, go first, and the rest are asked only where they could still change the class."""
+        mostly weigh more, go first, and the rest are asked only where they could still change the class."""
         weights = self.blend.weights_at(distances)
-        (of_trees,), of_others = weights[0].T, sum(weights[2:], weights[1])[:, 0]
-        scores = np.zeros((len(table), n_classes), np.float32)
 
-        def ask(by_trees: Array, by_others: Array) -> None:
-            if len(rows := np.flatnonzero(by_trees)):
-                scores[rows] += logits([weights[0][rows]], [self._by_place(table[rows], device)])
-            if len(rows := np.flatnonzero(by_others)):
-                scores[rows] += logits(
-                    [each[rows] for each in weights[1:]], self._by_others(table[rows], device)
-                )
+        def by_place(rows: Array | slice) -> Array:
+            return logits([weights[0][rows]], [self._by_place(table[rows], device)])
 
-        trees_first = of_trees > of_others
-        ask(trees_first, ~trees_first)
-        undecided = lead(scores) <= np.minimum(of_trees, of_others) + _ROUNDING
-        ask(undecided & ~trees_first, undecided & trees_first)
+        def by_others(rows: Array | slice) -> Array:
+            return logits([each[rows] for each in weights[1:]], self._by_others(table[rows], device))
+
+        first, second, most, other = by_others, by_place, weights[0][:, 0], sum(weights[2:], weights[1])[:, 0]
+        if 2 * np.count_nonzero(most > other) > len(table):
+            first, second, most = by_place, by_others, other
+        scores = first(slice(None))
+        if len(undecided := np.flatnonzero(lead(scores) <= most + _ROUNDING)):
+            scores[undecided] += second(undecided)
         return scores
 
     def bytes_per_row(self, n_classes: int, device: Device) -> int:
         """What `opinions` takes. A CPU is told less, for batches in which Python's share is small."""
-        return 5000 + 64 * n_classes if device.is_gpu else _CPU_BYTES_PER_ROW + 4 * n_classes
+        return 2800 + 48 * n_classes if device.is_gpu else _CPU_BYTES_PER_ROW + 4 * n_classes
 
     def opinions(self, table: Array, device: Device) -> Opinions:
         distances = None if self.places is None else self.places.distances(table, device)
@@ -118,7 +114,7 @@ class ContextModel:
             )
         placed = self.kernel.similarity.placed(table, columns, device)
         return (
-            self.kernel.shares(placed, device),
+            self.kernel.shares(placed),
             None if self.band_trees is None else class_vectors(self.band_trees.votes(table, device)),
             None if self.discriminant is None else self.discriminant.shares(placed),
         )

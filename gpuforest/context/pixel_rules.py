@@ -31,6 +31,7 @@ class ChannelJob(NamedTuple):
     shading: Shading
     unit: Number
     channels: Array  # int16
+    pitch: Number  # from one pixel's to the next's
     valid: Array
 
 
@@ -39,6 +40,7 @@ class RowJob(NamedTuple):
     n_layers: Number
     n_cols: Number
     n_channels: Number
+    pitch: Number
     valid: Array
     detailed: Array  # int64: the channels whose differences are taken
     cells: Array  # int64
@@ -56,32 +58,36 @@ class ScaleJob(NamedTuple):
     out_width: Number
 
 
-class SimilarityJob(NamedTuple):
-    products: Array  # float32 (rows, landmarks): -2 × their dot products, and then the similarities
-    squares: Array  # of each row
-    offsets: Array  # for each landmark: its square, and the kernel's squared width
-    peak: Number
-
-
-def to_channels(projected: Array, shading: Shading, unit: int, out: Array, device: Device) -> Array:
-    """Fill an int16 (rows, cols, channels) image, with 0 where there is no data, and give its mask."""
-    valid = device.xp.empty(out.shape[:2], bool)
-    job = ChannelJob(
-        projected.ravel(), int64(out.shape[2]), shading, float32(unit), out.ravel(), valid.ravel()
-    )
+def to_channels(
+    projected: Array, shading: Shading, unit: int, out: Array, valid: Array, device: Device
+) -> None:
+    """Fill an int16 image and its mask. It gets 0 where there is no data, and in any spare channels."""
+    n_channels, pitch = int64(projected.shape[2] - 1), int64(out.shape[2])
+    job = ChannelJob(projected.ravel(), n_channels, shading, float32(unit), out.ravel(), pitch, valid.ravel())
     for_each(_convert, _convert_span, job, valid.size, device)
-    return valid
 
 
-def gather_rows(layers: Array, valid: Array, detailed: Array, cells: Array, device: Device) -> Array:
+def gather_rows(
+    layers: Array, n_channels: int, valid: Array, detailed: Array, cells: Array, device: Device
+) -> Array:
     """A row for each cell: its channels in every layer, and then three differences in the first one.
 
     Those are halves of: the pixel less its four neighbours' mean, upper less lower, and left less right.
     They show what the sensor's blur, or labels that lie a little off, have mixed into a pixel.
     """
-    n_layers, _, n_cols, n_channels = map(int64, layers.shape)
+    n_layers, _, n_cols, pitch = map(int64, layers.shape)
     table = device.xp.empty((len(cells), int(n_layers * n_channels) + 3 * len(detailed)), int16)
-    job = RowJob(layers.ravel(), n_layers, n_cols, n_channels, valid.ravel(), detailed, cells, table.ravel())
+    job = RowJob(
+        layers.ravel(),
+        n_layers,
+        n_cols,
+        int64(n_channels),
+        pitch,
+        valid.ravel(),
+        detailed,
+        cells,
+        table.ravel(),
+    )
     for_each(_gather, _gather_span, job, len(cells), device)
     return table
 
@@ -118,26 +124,19 @@ def whole_columns(
     return out
 
 
-def to_similarities(products: Array, squares: Array, offsets: Array, peak: float, device: Device) -> Array:
-    """In place: `peak` over the sum of each product, its row's square and its column's offset, rounded."""
-    job = SimilarityJob(products.ravel(), squares, offsets, float32(peak))
-    for_each(_invert, _invert_span, job, len(products), device)
-    return products
-
-
 @rule
 def _convert(job: ChannelJob, pixel: Number, lane: Number, n_lanes: Number) -> None:
     n, shading = job.n_channels, job.shading
     values, out = (
         job.projected[pixel * (n + 1) : (pixel + 1) * (n + 1)],
-        job.channels[pixel * n : (pixel + 1) * n],
+        job.channels[pixel * job.pitch : (pixel + 1) * job.pitch],
     )
     has_data = values[0] == values[0]
     if lane == 0:
         job.valid[pixel] = has_data
+    for channel in range(lane + n * int64(has_data), job.pitch, n_lanes):
+        out[uint64(channel)] = int16(0)
     if not has_data:
-        for channel in range(lane, n, n_lanes):
-            out[uint64(channel)] = int16(0)
         return
     first, square = n - shading.n_shapes, float32(0)
     for channel in range(first, first + shading.n_quiet):
@@ -170,16 +169,16 @@ def _logarithm(value: Number) -> Number:
 @rule
 def _beside(job: RowJob, cell: Number, step: Number, inside: Number) -> Number:
     """Where a neighbour's channels start. A missing neighbour counts as the pixel itself."""
-    return (cell + step if inside and job.valid[uint64(cell + step)] else cell) * job.n_channels
+    return (cell + step if inside and job.valid[uint64(cell + step)] else cell) * job.pitch
 
 
 @rule
 def _gather(job: RowJob, row: Number, lane: Number, n_lanes: Number) -> None:
     image, n, n_detailed, cell = job.layers, job.n_channels, int64(len(job.detailed)), job.cells[uint64(row)]
-    width, here = job.n_layers * n + 3 * n_detailed, cell * n
+    width, here = job.n_layers * n + 3 * n_detailed, cell * job.pitch
     out = job.table[row * width : (row + 1) * width]
     for layer in range(job.n_layers):
-        source = layer * len(job.valid) * n + here
+        source = layer * len(job.valid) * job.pitch + here
         for channel in range(lane, n, n_lanes):
             out[uint64(layer * n + channel)] = image[uint64(source + channel)]
     up = _beside(job, cell, -job.n_cols, cell >= job.n_cols)
@@ -206,14 +205,6 @@ def _scale(job: ScaleJob, row: Number, lane: Number, n_lanes: Number) -> None:
         out[uint64(k)] = np.rint(min(max(value, -job.limit), job.limit))
 
 
-@rule
-def _invert(job: SimilarityJob, row: Number, lane: Number, n_lanes: Number) -> None:
-    n, square = int64(len(job.offsets)), job.squares[uint64(row)]
-    out = job.products[row * n : (row + 1) * n]
-    for k in range(lane, n, n_lanes):
-        out[uint64(k)] = np.rint(job.peak / (out[uint64(k)] + square + job.offsets[uint64(k)]))
-
-
 @entry
 def _convert_span(job: ChannelJob, start: int, stop: int) -> None:
     for item in range(start, stop):
@@ -223,16 +214,10 @@ def _convert_span(job: ChannelJob, start: int, stop: int) -> None:
 @entry
 def _gather_span(job: RowJob, start: int, stop: int) -> None:
     for item in range(start, stop):
-        _gather(job, item, 0, 1)
+        _gather(job, item, int64(0), int64(1))
 
 
 @entry
 def _scale_span(job: ScaleJob, start: int, stop: int) -> None:
     for item in range(start, stop):
         _scale(job, item, 0, 1)
-
-
-@entry
-def _invert_span(job: SimilarityJob, start: int, stop: int) -> None:
-    for item in range(start, stop):
-        _invert(job, item, 0, 1)

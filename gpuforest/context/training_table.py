@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from gpuforest.context.features import REACH, ContextFeatures
+from gpuforest.context.features import ContextFeatures
 from gpuforest.estimators.scene_classifier import Training
 from gpuforest.runtime.budget import in_halving_batches
 from gpuforest.runtime.device import Array
@@ -38,9 +38,9 @@ def describe(reader: TileReader, features: ContextFeatures, rows: np.ndarray, co
     def fill(in_tile: np.ndarray, batch: slice) -> None:
         own = in_tile[batch]
         ((box, _),) = pixels_by_tile(rows[own], cols[own])
-        seen = box.grown(REACH, reader.shape)
+        layers = features.layers(reader, box)
+        seen = layers.seen
         cells, places = device.put(((rows[own] - seen.top) * seen.shape[1] + cols[own] - seen.left, own))
-        layers = features.layers(features.projection.project_window(reader, seen), device)
         table[places] = layers.table(cells, device) * layers.valid.ravel()[cells][:, np.newaxis]
 
     for _, in_tile in pixels_by_tile(rows, cols):

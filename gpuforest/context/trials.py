@@ -39,7 +39,7 @@ def choose_design(channels: Channels, table: Array, codes: np.ndarray, seed: int
             train, test, known = device.put((np.flatnonzero(~held), np.flatnonzero(held), codes[~held]))
             kernel = design.kernel(table[train], Samples.real(known, len(classes)), seed, device, scales)
             columns = cast(Array, kernel.columns)
-            shares = kernel.shares(kernel.similarity.placed(table[test], columns, device), device)
+            shares = kernel.shares(kernel.similarity.placed(table[test], columns, device))
             wrong[held] = to_host(shares.argmax(axis=1)) != codes[held]
         return wrong
 

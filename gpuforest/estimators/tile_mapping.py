@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from copy import copy
+from dataclasses import replace
+from heapq import heapreplace
 from math import prod
 from typing import NamedTuple, Protocol
 
@@ -15,7 +17,7 @@ from gpuforest.scene import Cube
 from gpuforest.scene.tiles import TileReader, Window
 from gpuforest.stages.novelty import Novelty
 
-_TILES_PER_THREAD = 2  # with fewer, threads would wait for the last tile, and so they share each one
+_SHARED_GAIN = 0.8  # n threads that share a tile are about n to this power times as quick as one
 _MOST_CLASSES = 64  # with more, a tile's scores are too large to hold for every thread
 _BYTES_PER_PIXEL = 1000  # of a tile, its margin and its results, but for the class scores
 
@@ -62,15 +64,22 @@ class TileJob(NamedTuple):
             part = window._replace(top=window.top + rows.start, bottom=window.top + rows.stop)
             try:
                 valid, scores = self.model.score_tile(reader, part, len(ids), self.probabilities)
-                classes[rows][valid] = ids[scores.argmax(axis=1)]
+                _put(classes[rows], valid, ids[scores.argmax(axis=1)])
                 if layers is not None:
-                    layers[rows][valid] = scores
+                    _put(layers[rows], valid, scores)
                 top = rows.stop
             except MemoryError:
                 if (height := part.shape[0] // 2) == 0:
                     raise
         novelty = None if self.novelty is None else self.novelty.in_window(reader, window)
         return MappedTile(window, classes, layers, novelty)
+
+
+def _put(image: Array, valid: Array, values: Array) -> None:
+    if len(values) == valid.size:  # as is usual, and far quicker than going by the mask
+        image[:] = values.reshape(image.shape)
+    else:
+        image[valid] = values
 
 
 def map_windows(job: TileJob, cube: Cube, windows: Sequence[Window], device: Device) -> Iterator[MappedTile]:
@@ -82,7 +91,7 @@ def map_windows(job: TileJob, cube: Cube, windows: Sequence[Window], device: Dev
     n_threads = _tile_threads(sizes, len(job.ids), device)
     if n_threads > 1:
         reader = copy(reader)
-        reader.device = device.alone
+        reader.device = replace(device, n_threads=device.n_threads // n_threads)
 
     def map_one(window: Window) -> MappedTile:
         with device.use():
@@ -105,8 +114,16 @@ def map_windows(job: TileJob, cube: Cube, windows: Sequence[Window], device: Dev
 
 
 def _tile_threads(sizes: list[int], n_classes: int, device: Device) -> int:
-    if device.is_gpu or not sizes or sum(sizes) < 0.9 * _TILES_PER_THREAD * device.n_threads * max(sizes):
+    """How many tiles to map at once. If that is fewer than the threads, several threads share each."""
+    if device.is_gpu or not sizes or n_classes > _MOST_CLASSES:
         return 1
     each = max(sizes) * (_BYTES_PER_PIXEL + 16 * n_classes)
-    fit = device.memory_limit is None or each * device.n_threads <= device.memory_limit
-    return device.n_threads if fit and n_classes <= _MOST_CLASSES else 1
+    most = min(device.n_threads, len(sizes), (device.memory_limit or each * len(sizes)) // each)
+
+    def time_with(count: int) -> float:
+        ends = [0] * count
+        for size in sizes[-8 * most :]:  # the tiles before these share out evenly
+            heapreplace(ends, ends[0] + size)
+        return (sum(sizes[: -8 * most]) / count + max(ends)) / (device.n_threads // count) ** _SHARED_GAIN
+
+    return min(range(1, most + 1), key=time_with, default=1)

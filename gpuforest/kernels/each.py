@@ -8,14 +8,14 @@ from numpy import int64
 
 from gpuforest.kernels.cpu import Number
 from gpuforest.runtime.device import Device
-from gpuforest.runtime.threads import in_parallel, spans
+from gpuforest.runtime.threads import in_parallel, shares
 
 if TYPE_CHECKING:
     from gpuforest.kernels.cuda import Kernel
 
 Job = TypeVar("Job")
 
-_ITEMS_PER_TASK = 1 << 13
+_FEWEST_ITEMS = 1 << 12  # that are worth a thread
 _THREADS = 256
 
 
@@ -36,7 +36,11 @@ def for_each(
 
         _kernel(rule).launch(cuda.blocks_for(n_items * cuda.WARP, _THREADS), _THREADS, job, int64(n_items))
     else:
-        in_parallel(lambda span: on_cpu(job, *span), spans(n_items, _ITEMS_PER_TASK), device.n_threads)
+        in_parallel(
+            lambda span: on_cpu(job, *span),
+            shares(n_items, device.n_threads, _FEWEST_ITEMS),
+            device.n_threads,
+        )
 
 
 @cache

@@ -40,7 +40,7 @@ _INTS, _FLOATS, _FLAGS = Lanes(types.int32), Lanes(types.float32), Lanes(types.b
 _SET = Lanes(types.int64)
 
 
-def _repeated(builder: Any, value: Any, count: int = LANES) -> Any:
+def repeated(builder: Any, value: Any, count: int = LANES) -> Any:
     first = builder.insert_element(ir.VectorType(value.type, count)(None), value, _INDEX(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, count)(None))
 
@@ -48,7 +48,7 @@ def _repeated(builder: Any, value: Any, count: int = LANES) -> Any:
 def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
     if isinstance(given, Lanes):
         return value
-    return _repeated(builder, context.cast(builder, value, given, wanted.dtype))
+    return repeated(builder, context.cast(builder, value, given, wanted.dtype))
 
 
 def _common(*kinds: Any) -> Lanes | None:
@@ -229,7 +229,7 @@ def count_exceeded(typing: Any, array: Any, start: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         items = _load(builder, _vector_at(context, builder, array, args[0], args[1], 16))
-        flags = builder.fcmp_unordered("<", items, _repeated(builder, args[2], 16))
+        flags = builder.fcmp_unordered("<", items, repeated(builder, args[2], 16))
         bits = builder.zext(builder.bitcast(flags, ir.IntType(16)), ir.IntType(64))
         return builder.ctpop(builder.and_(bits, bits.type(0x7FFF)))
 
@@ -248,7 +248,7 @@ def relabel_above(
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         place = _vector_at(context, builder, labels, args[0], args[2], WORD)
         items = _load(builder, _vector_at(context, builder, values, args[1], args[2], WORD))
-        threshold, old, new = (_repeated(builder, arg, WORD) for arg in args[3:])
+        threshold, old, new = (repeated(builder, arg, WORD) for arg in args[3:])
         before = _load(builder, place)
         moves = builder.and_(
             builder.icmp_unsigned("==", before, old), builder.icmp_unsigned(">", items, threshold)
@@ -265,7 +265,7 @@ def set_with_bit(typing: Any, array: Any, start: Any, bit: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         items = _load(builder, _vector_at(context, builder, array, args[0], args[1], SET_SIZE))
-        bits = _repeated(builder, args[2], SET_SIZE)
+        bits = repeated(builder, args[2], SET_SIZE)
         flags = builder.icmp_unsigned("==", builder.and_(items, bits), bits)
         return builder.bitcast(flags, context.get_value_type(_SET))
 

@@ -5,18 +5,16 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from gpuforest.runtime.budget import in_halving_batches
-from gpuforest.runtime.device import Array, Device
+from gpuforest.runtime.device import Device
 from gpuforest.runtime.threads import in_parallel, spans
 
 R = TypeVar("R")
 
 _CPU_BATCH_BYTES = 4 << 20
-_CACHED_ROWS = 384
-_GPU_BATCH_BYTES = 1 << 30  # fills any card; more would only swell the memory pool
+_GPU_BATCH_BYTES = 2 << 30  # fills any card; more would only swell the memory pool
 
 
 def in_batches(work: Callable[[slice], R], n_rows: int, bytes_per_row: int, device: Device) -> list[R]:
@@ -42,10 +40,3 @@ def blas_threads(count: int) -> AbstractContextManager[object]:
 @cache
 def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
-
-
-def in_cache(work: Callable[[Array], Array], rows: Array, device: Device) -> Array:
-    """`work` of some rows, a few hundred at a time on a CPU so that its scratch stays in the cache."""
-    if device.is_gpu or len(rows) <= _CACHED_ROWS:
-        return work(rows)
-    return np.concatenate([work(rows[slice(*span)]) for span in spans(len(rows), _CACHED_ROWS)])

@@ -1,15 +1,18 @@
 """The threads that run compiled code and NumPy calls side by side."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_POOLS: dict[tuple[int, int], ThreadPoolExecutor] = {}
+_own = threading.local()
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], n_threads: int) -> list[R]:
@@ -17,13 +20,11 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T], n_threads: int) -> l
     items = list(items)
     if n_threads == 1 or len(items) <= 1:
         return [work(item) for item in items]
-    return list(_pool(n_threads, os.getpid()).map(work, items))
-
-
-@cache
-def _pool(n_threads: int, process: int) -> ThreadPoolExecutor:
-    """Keyed by process, because a forked child inherits the pool without its threads."""
-    return ThreadPoolExecutor(n_threads, thread_name_prefix="gpuforest")
+    # Keyed by process, because a forked child inherits a pool without its threads.
+    pools, key = getattr(_own, "pools", _POOLS), (n_threads, os.getpid())
+    if key not in pools:
+        pools.setdefault(key, ThreadPoolExecutor(n_threads, thread_name_prefix="gpuforest"))
+    return list(pools[key].map(work, items))
 
 
 def spans(length: int, step: int) -> list[tuple[int, int]]:
@@ -31,10 +32,18 @@ def spans(length: int, step: int) -> list[tuple[int, int]]:
     return [(start, min(start + step, length)) for start in range(0, length, step)]
 
 
+def shares(length: int, n_threads: int, fewest: int = 1) -> list[tuple[int, int]]:
+    """A span for each thread, or fewer if they would be shorter than `fewest`."""
+    return spans(length, max(-(-length // n_threads), fewest))
+
+
 def ahead(work: Callable[[T], R], items: Iterable[T], n_threads: int) -> Generator[R, None, None]:
-    """`work` of each item, in order, on threads that go on with the next few between the yields."""
+    """`work` of each item, in order, on threads that go on with the next few between the yields.
+
+    What one of them runs `in_parallel` gets further threads, which the others do not share.
+    """
     waiting = iter(items)
-    pool = ThreadPoolExecutor(n_threads, thread_name_prefix="gpuforest-ahead")
+    pool = ThreadPoolExecutor(n_threads, "gpuforest-ahead", lambda: setattr(_own, "pools", {}))
     try:
         running = deque(pool.submit(work, item) for item in islice(waiting, 2 * n_threads))
         while running:

@@ -93,9 +93,9 @@ class TileReader:
         elif self._fill and isinstance(cube, device.xp.ndarray) and cube.flags.c_contiguous:
             self._fill = None if self._fill.find(cube) is None else self._fill
 
-    def strips(self, window: Window) -> Iterator[tuple[Window, Array]]:
-        """A window's (rows, cols, bands) values, a few rows at a time."""
-        return ((strip, self._read(strip)) for strip in self._strips_of(window))
+    def strips(self, window: Window, gaps: bool = False) -> Iterator[tuple[Window, Array]]:
+        """A window's (rows, cols, bands) values, a few rows at a time. With `gaps`, rows may lie apart."""
+        return ((strip, self._read(strip, gaps)) for strip in self._strips_of(window))
 
     @contextmanager
     def reading_ahead(self, windows: Iterable[Window]) -> Iterator[None]:
@@ -139,7 +139,7 @@ class TileReader:
         rows = spans(height, max(self._strip_values // (width * self.shape[2]), 1))
         return [window._replace(top=window.top + start, bottom=window.top + stop) for start, stop in rows]
 
-    def _read(self, strip: Window) -> Array:
+    def _read(self, strip: Window, gaps: bool = False) -> Array:
         ready = self._ready(strip)
         if ready is None:
             values = upload(self._fetch(strip), self.device)
@@ -148,6 +148,8 @@ class TileReader:
             values = ready.sent(self.device)
         if self._card_decodes:
             values = self._cube.decoded(values)
+        if gaps and values[0].flags.c_contiguous and values.strides[0] >= values[0].nbytes:
+            return values
         # One memory order, so that sums round alike however the cube was stored.
         return self.device.xp.ascontiguousarray(values)
 

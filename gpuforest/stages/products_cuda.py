@@ -17,9 +17,9 @@ from gpuforest.runtime.device import Array
 NOT_FINITE = 255  # the exponent of such a float32
 _MISSING = 1 << 20  # the exponent of a row that holds one
 _LEAST = -4096  # below any exponent
-_WARPS = 8
+_FEWEST_WARPS, _MOST_WARPS = 4, 16
 _SIDE = 4  # a thread sums this many rows by this many columns
-_ROWS, _COLUMNS = _SIDE * cuda.WARP, _SIDE * _WARPS  # of a block
+_ROWS = _SIDE * cuda.WARP  # of a block
 _PITCH = _ROWS + 1  # odd, so that a warp's 32 bands lie in 32 banks of shared memory
 
 
@@ -51,8 +51,16 @@ def product(rows: Array, matrix: Array, mean: Array | None = None) -> Array:
     mean = cupy.zeros(n_bands, float64) if mean is None else cupy.ascontiguousarray(mean, float64)
     _place_matrix.launch(1, 512, cupy.ascontiguousarray(matrix, float64), mean, factor)
     out = cupy.empty((len(rows), n_columns), float32)
-    blocks = cuda.blocks_for(len(rows), _ROWS) * cuda.blocks_for(n_columns, _COLUMNS)
-    _multiply.launch(blocks, _WARPS * cuda.WARP, for_kernels(rows), int64(len(rows)), factor, out)
+    across = cuda.blocks_for(width // _SIDE, _MOST_WARPS)
+    n_warps = max(cuda.blocks_for(width // _SIDE, across), _FEWEST_WARPS)
+    _multiply.launch(
+        cuda.blocks_for(len(rows), _ROWS) * across,
+        n_warps * cuda.WARP,
+        for_kernels(rows),
+        int64(len(rows)),
+        factor,
+        out,
+    )
     return out
 
 
@@ -160,16 +168,17 @@ def _add_products(
             sums[i] += int64(value) * int64(own[i % _SIDE])
 
 
-@cuda.kernel_for(512)
+@cuda.kernel_for(576)
 def _multiply(rows: Array, n_rows: Number, factor: Factor, out: Array) -> None:
     """A block puts 32 bands of its rows on the grid at a time. Each warp then takes its own few columns."""
     highs, lows = cuda.shared_array(int32, cuda.WARP * _PITCH), cuda.shared_array(int32, cuda.WARP * _PITCH)
-    exponents, flags = cuda.shared_array(int32, _ROWS), cuda.shared_array(int32, _WARPS)
+    n_warps = cuda.block_size() // cuda.WARP
+    exponents, flags = cuda.shared_array(int32, _ROWS), cuda.shared_array(int32, _MOST_WARPS)[0:n_warps]
     lane, n_bands, n_columns = cuda.lane_index(), int32(len(factor.band_exponents)), len(factor.offsets)
-    across = (factor.width + _COLUMNS - 1) // _COLUMNS
+    across = (factor.width // _SIDE + n_warps - 1) // n_warps
     first_row = int64(cuda.block_index() // across) * _ROWS
-    first_column = cuda.block_index() % across * _COLUMNS + cuda.warp_index() * _SIDE
-    for i in range(cuda.warp_index(), _ROWS, _WARPS):
+    first_column = (cuda.block_index() % across * n_warps + cuda.warp_index()) * _SIDE
+    for i in range(cuda.warp_index(), _ROWS, n_warps):
         top = _row_exponent(rows, min(first_row + i, n_rows - 1), factor)
         if lane == 0:
             exponents[i] = top
@@ -180,7 +189,7 @@ def _multiply(rows: Array, n_rows: Number, factor: Factor, out: Array) -> None:
         cuda.sync_threads()
         band, has_low = min(start + lane, n_bands - 1), False
         to_grid = 52 - 2 * factor.bits - factor.band_exponents[band]
-        for i in range(cuda.warp_index(), _ROWS, _WARPS):
+        for i in range(cuda.warp_index(), _ROWS, n_warps):
             value = rows[min(first_row + i, n_rows - 1) * n_bands + band]
             high, low = limbs_of(on_grid(value, exponents[i] - exponent_of(value) + to_grid), factor.bits)
             highs[lane * _PITCH + i], lows[lane * _PITCH + i] = high, low

@@ -5,7 +5,9 @@ eigensolver serves both devices. Sums are as precise as float64, but a GPU does 
 wherever float32 holds the pixels.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.linalg
@@ -156,22 +158,30 @@ class Projection:
         in_batches(project_batch, len(pixels), 9 * self.n_bands + 16 * self.n_components, device)
         return components
 
+    def project_strips(self, reader: TileReader, window: Window) -> Iterator[tuple[slice, Array]]:
+        """Runs of the window's rows, and their float32 (rows, cols, components): NaN where a band is."""
+        device = reader.device
+        for strip, values in reader.strips(window, gaps=not device.is_gpu):
+            rows = strip.inside(window).slices[0]
+            if device.is_gpu:
+                yield rows, self.project(values.reshape(-1, self.n_bands), device).reshape(*strip.shape, -1)
+            else:
+                from gpuforest.stages.products_cpu import product
+
+                yield rows, product(values, self._panels, self.mean, self.n_components, device.n_threads)
+
+    @cached_property
+    def _panels(self) -> np.ndarray:
+        from gpuforest.kernels.panels import in_panels
+
+        return in_panels(self.matrix)
+
     def project_window(self, reader: TileReader, window: Window) -> Array:
         """float32 (rows, cols, components); all NaN where a pixel lacks any band."""
         out = reader.device.xp.empty((*window.shape, self.n_components), np.float32)
-        for strip, values in reader.strips(window):
-            components = self.project(values.reshape(-1, self.n_bands), reader.device)
-            out[strip.inside(window).slices] = components.reshape(*strip.shape, -1)
+        for rows, components in self.project_strips(reader, window):
+            out[rows] = components
         return out
-
-
-def whole_product(rows: Array, matrix: Array, device: Device) -> Array:
-    """float32 rows times a float64 matrix, summed as precisely as float64 does and rounded to float32."""
-    if device.is_gpu:
-        from gpuforest.stages.products_cuda import product
-
-        return product(rows, matrix)
-    return (rows.astype(np.float64) @ matrix).astype(np.float32)
 
 
 def principal_components(moments: Moments, n_components: int, whiten: bool = True) -> Projection:

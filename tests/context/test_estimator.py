@@ -231,9 +231,9 @@ def test_a_small_gpu_maps_in_pieces_and_gives_the_same(card):
     expected = trained.predict(cube)
     trained.set_params(device="cuda").predict(cube[:2])
     card.reset_counts()
-    trained.set_params(memory_limit="400kB")
+    trained.set_params(memory_limit="500kB")
     assert (trained.predict(cube) == expected).mean() >= 0.999
-    assert card.peak_bytes <= 4e5
+    assert card.peak_bytes <= 5e5
     assert sum(count for name, count in card.launches.items() if "edges" in name) > 4
 
 

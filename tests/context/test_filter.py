@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from gpuforest.context.filter import Scale, find_edges, smooth
+from gpuforest.context.filter import Scale, find_edges, pitch_for, smooth
 from gpuforest.runtime.device import Device, to_host
+from gpuforest.scene.tiles import Window
 
 CPU = Device()
 WEIGHTS = np.array([1 / 20_000, 1 / 30_000], np.float32)
@@ -15,17 +16,14 @@ def scene(shape, channels=3):
     return image, random.random(shape) > 0.05
 
 
-def filtered(image, valid, scale, device=CPU, weights=WEIGHTS):
-    image, valid, weights = device.put((image, valid, weights))
-    return to_host(
-        smooth(
-            image,
-            find_edges(image, valid, weights, device),
-            scale,
-            device,
-            *(device.xp.empty_like(image) for _ in "ab"),
-        )
+def filtered(image, valid, scale, device=CPU, weights=WEIGHTS, wanted=None):
+    n, whole = image.shape[2], Window(0, 0, *valid.shape)
+    image, valid, weights = device.put(
+        (np.pad(image, ((0, 0), (0, 0), (0, pitch_for(n) - n))), valid, weights)
     )
+    out, wanted = device.xp.full_like(image, 77), wanted or whole
+    smooth(image, find_edges(image, valid, weights, whole, device), scale, wanted, device, out)
+    return to_host(out)[wanted.slices][..., :n]
 
 
 def by_definition(image, valid, scale):
@@ -80,3 +78,16 @@ def test_the_gpu_gives_the_same(gpu_both_orders, shape):
     image, valid = scene(shape)
     for scale in (Scale(5, 2), Scale(48, 1)):
         assert_array_equal(filtered(image, valid, scale, gpu_both_orders), filtered(image, valid, scale))
+
+
+@pytest.mark.parametrize("wanted", [Window(0, 0, 1, 1), Window(31, 40, 35, 47), Window(3, 60, 70, 90)])
+def test_a_part_is_as_in_the_whole(gpu, wanted):
+    (image, valid), faint = scene((70, 90)), WEIGHTS / 3
+    whole = filtered(image, valid, Scale(16, 1), weights=faint)
+    for device in CPU, gpu:
+        assert_array_equal(filtered(image, valid, Scale(16, 1), device, faint, wanted), whole[wanted.slices])
+
+
+def test_running_sums_may_wrap_around():
+    image = np.full((1, 70_000, 8), 32767, np.int16)
+    assert_array_equal(filtered(image, np.ones(image.shape[:2], bool), Scale(48, 1)), image)

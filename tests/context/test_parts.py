@@ -14,6 +14,7 @@ from gpuforest.context.kernel_ridge import fit_kernel_ridge
 from gpuforest.context.learners import fit_discriminant, fit_places
 from gpuforest.context.noise import NeighbourDifferences
 from gpuforest.runtime.device import Device
+from gpuforest.scene.tiles import TileReader, Window
 from gpuforest.stages.reduction import Moments
 from gpuforest.trees.bags import Samples
 from gpuforest.validation.holdout import thinned
@@ -30,10 +31,8 @@ def test_with_every_row_a_landmark_it_is_kernel_ridge_regression():
     kernel = 1 / (1 + squares / squares[:100].mean() / 4)
     theirs = KernelRidge(alpha=0.05, kernel="precomputed").fit(kernel[:100], np.eye(3)[codes])
     placed = ours.similarity.placed(table, np.arange(6), CPU)
-    assert_allclose(ours.shares(placed, CPU), theirs.predict(kernel).clip(0, 1), atol=0.03)
-    assert_array_equal(
-        np.vstack([ours.shares(row[np.newaxis], CPU) for row in placed]), ours.shares(placed, CPU)
-    )
+    assert_allclose(ours.shares(placed), theirs.predict(kernel).clip(0, 1), atol=0.03)
+    assert_array_equal(np.vstack([ours.shares(row[np.newaxis]) for row in placed]), ours.shares(placed))
 
 
 def test_the_discriminant_is_scikit_learns_but_for_its_shrinkage():
@@ -89,8 +88,9 @@ def channels_of(cube, wavelengths=None):
 
 
 def table_of(cube, features):
-    projected = features.projection.project(cube.reshape(-1, cube.shape[2]), CPU).reshape(*cube.shape[:2], -1)
-    table = features.layers(projected, CPU).table(np.arange(cube[..., 0].size), CPU)
+    table = features.layers(TileReader(cube, CPU), Window(0, 0, *cube.shape[:2])).table(
+        np.arange(cube[..., 0].size), CPU
+    )
     return table.reshape(*cube.shape[:2], -1).astype(float)
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gpuforest.runtime.device import Device, resolve_device
-from gpuforest.stages.reduction import Moments, Projection, principal_components, whole_product
+from gpuforest.stages.reduction import Moments, Projection, principal_components
 
 CPU = Device()
 
@@ -32,11 +32,15 @@ def test_a_projection_is_the_exact_one_rounded(gpu_both_orders, n_pixels, n_band
     assert_array_equal(Projection(units, matrix, matrix[0]).project(gpu.put(pixels), gpu).get(), expected)
 
 
+def on_gpu(rows, matrix, gpu):
+    return Projection(np.zeros(len(matrix)), matrix, matrix[0]).project(gpu.put(rows), gpu).get()
+
+
 @pytest.mark.parametrize("n_bands", [1023, 2100])
 def test_the_largest_terms_do_not_overflow(gpu, n_bands):
     pixels = np.full((2, n_bands), np.nextafter(np.float32(2), np.float32(0)))
     matrix = np.full((n_bands, 2), np.nextafter(2, 0)) * [1, -1]
-    assert_array_equal(whole_product(*gpu.put((pixels, matrix)), gpu).get(), np.float32(pixels @ matrix))
+    assert_array_equal(on_gpu(pixels, matrix, gpu), np.float32(pixels @ matrix))
 
 
 def test_components_are_the_cpus_in_any_batch_and_dtype(gpu, pines):
@@ -57,12 +61,11 @@ def test_a_table_is_not_copied_whole(card, dtype, order):
         assert_array_equal(projection.project(gpu.put(pixels), gpu).get(), projection.project(pixels, CPU))
 
 
-def test_similarities_times_coefficients_are_the_cpus(gpu):
+def test_similarities_times_coefficients_are_as_precise_as_float32_holds(gpu):
     random = np.random.default_rng(0)
     similarities = random.integers(0, 2**14 + 1, (150, 256)).astype(np.float32)
     coefficients = random.normal(0, 1e-4, (256, 7)).astype(np.float32).astype(np.float64)
-    found = whole_product(*gpu.put((similarities, coefficients)), gpu).get()
-    assert_array_equal(found, whole_product(similarities, coefficients, CPU))
+    found = on_gpu(similarities, coefficients, gpu)
     assert_array_equal(found, np.float32(similarities.astype(np.longdouble) @ coefficients))
 
 

@@ -5,6 +5,7 @@ from scipy.linalg import eigh
 from sklearn.decomposition import PCA
 
 from gpuforest.runtime.device import Device
+from gpuforest.scene.tiles import TileReader, Window
 from gpuforest.stages.reduction import Moments, least_noisy_axes, principal_components, whitened_axes
 
 CPU = Device()
@@ -101,3 +102,16 @@ def test_a_few_axes_of_many_bands_are_the_leading_ones():
     _, singular, expected = np.linalg.svd(pixels - pixels.mean(axis=0), full_matrices=False)
     np.testing.assert_allclose(variance, singular[:5] ** 2 / 299)
     np.testing.assert_allclose(np.abs(expected[:5] @ axes), np.eye(5), atol=1e-8)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f2", "f4", ">f8"])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_window_is_projected_as_its_pixels_are(dtype, order):
+    cube = np.random.default_rng(0).normal(100, 9, (40, 70, 15)).astype(dtype, order=order)
+    if cube.dtype.kind == "f":
+        cube[5, 9, 3], cube[6, 9, 14], cube[7, 9, :2] = np.nan, np.inf, (np.inf, -np.inf)
+    projection, window = principal_components(Moments().add(cube.reshape(-1, 15)), 13), Window(3, 4, 39, 67)
+    for given in cube, cube[::-1], np.broadcast_to(cube[:1], cube.shape):
+        expected = projection.project(given[window.slices].reshape(-1, 15), CPU)
+        found = projection.project_window(TileReader(given, Device(n_threads=2)), window)
+        assert_allclose(found.reshape(-1, 13), expected, atol=1e-6)

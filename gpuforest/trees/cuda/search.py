@@ -62,7 +62,8 @@ def _try_all(batch: Batch, work: tuple[Queue, Number], depth: Number, team: Team
     queue, width = work
     n_tasks = int64(queues.n_waiting(queue, depth, team)) * width
     for task in range(int64(teams.team_index(team)), n_tasks, teams.team_count(team)):
-        entry, slot = queues.entry_of(queue, depth, team.is_block, task // width), int32(task % width)
+        entry = queues.entry_of(queue, depth, team.is_block, task // width)
+        slot: Number = int32(task % width)
         node = queues.node_at(queue, entry)
         view, growth = queues.forest_of(batch, node)
         leads, found = slot == 0, CONSTANT if slot < growth.n_candidates else REJECTED
