@@ -14,7 +14,7 @@ from gpuforest.cli import options
 from gpuforest.runtime.text import listing, printable
 
 if TYPE_CHECKING:
-    from gpuforest.estimators.scene_classifier import SceneClassifier
+    from gpuforest.estimators.scene_mapper import SceneMapper
     from gpuforest.mapping.novel import NovelGround
     from gpuforest.scene import Legend
 
@@ -63,12 +63,6 @@ def command(
 
     With -o FOLDER/, each CUBE is a scene of its own.
     """
-    with _uncollected():
-        from gpuforest.estimators.persistence import load
-        from gpuforest.io.atomic import check_outputs
-        from gpuforest.mapping.one_scene import MapJob, files_written
-        from gpuforest.mapping.tiles import mapper_for
-
     settings["check_scale"] = not no_check_scale
     layers = {name: settings[name] for name in ("probabilities", "novelty") if settings[name] is not None}
     for name, path in layers.items():
@@ -76,9 +70,15 @@ def command(
             raise ValueError(f"-o and --{name} must both be files, or both be folders that end in /")
     if legend and Path(output).suffix.lower() != ".png":
         raise ValueError(f"--legend draws a picture, so -o must end in .png, got {output}")
-    if not _is_folder(output):
-        check_outputs(files_written(output, *layers.values()), [model_file])
-    model = load(model_file, device=device)
+    with _uncollected():
+        from gpuforest.estimators.persistence import load_to_map
+        from gpuforest.io.atomic import check_outputs
+        from gpuforest.mapping.one_scene import MapJob, files_written
+        from gpuforest.mapping.tiles import mapper_for
+
+        if not _is_folder(output):
+            check_outputs(files_written(output, *layers.values()), [model_file])
+        model = load_to_map(model_file, device)
     model.memory_limit, model.verbose = memory_limit, True
     if _is_folder(output):
         _map_each(model, cube, output, spare=(model_file,), **settings)
@@ -140,7 +140,7 @@ def _is_folder(path: str) -> bool:
     return path.endswith(("/", os.sep)) or not Path(path).suffix or Path(path).expanduser().is_dir()
 
 
-def _map_each(model: "SceneClassifier", cubes: list[str], folder: str, **settings: Any) -> None:
+def _map_each(model: "SceneMapper", cubes: list[str], folder: str, **settings: Any) -> None:
     from collections import Counter
 
     from gpuforest.mapping.many_scenes import map_each

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuforest.context.blend import choose_blend, partial_fields
+from gpuforest.context.blend_fitting import choose_blend, partial_fields
 from gpuforest.context.channels import fit_channels
-from gpuforest.context.features import REACH
 from gpuforest.context.model import ContextModel
 from gpuforest.context.noise import NeighbourDifferences, Spikes
 from gpuforest.context.training_table import describe_labels
@@ -18,7 +17,6 @@ from gpuforest.estimators.scene_classifier import SceneClassifier, Survey, Train
 from gpuforest.runtime.budget import require_memory
 from gpuforest.runtime.device import Array, Device, to_host
 from gpuforest.runtime.parameters import check_integer
-from gpuforest.scene.tiles import TILE
 from gpuforest.trees.nodes import MAX_TREES
 from gpuforest.validation.holdout import thinned
 
@@ -191,11 +189,3 @@ class ContextForest(SceneClassifier):
 
     def _reading(self) -> tuple[np.ndarray, bool]:
         return ~np.isin(np.arange(self.n_bands_), self.layers_), not self.uses_brightness_
-
-    def tile_size(self, device: Device) -> int:
-        """On a GPU, as large as fits: a tile's wide margin is uploaded and smoothed more than once."""
-        if not device.is_gpu:
-            return TILE
-        with device.use():
-            room = device.budget() // (32 * self.model_.features.n_channels + 8 * len(self.classes_))
-        return next((size for size in (4 * TILE, 2 * TILE) if (size + 2 * REACH) ** 2 <= room), TILE)

@@ -22,7 +22,7 @@ from gpuforest.context.learners import (
 )
 from gpuforest.runtime.batches import in_batches
 from gpuforest.runtime.device import Array, Device
-from gpuforest.scene.tiles import TileReader, Window
+from gpuforest.scene.tiles import TILE, TileReader, Window
 from gpuforest.trees.early_exit import lead
 from gpuforest.trees.forests import class_vectors
 
@@ -45,6 +45,14 @@ class ContextModel:
     @property
     def margin(self) -> int:
         return REACH
+
+    def tile_size(self, n_classes: int, device: Device) -> int:
+        """On a GPU, as large as fits: a tile's wide margin is uploaded and smoothed more than once."""
+        if not device.is_gpu:
+            return TILE
+        with device.use():
+            room = device.budget() // (32 * self.features.n_channels + 8 * n_classes)
+        return next((size for size in (4 * TILE, 2 * TILE) if (size + 2 * REACH) ** 2 <= room), TILE)
 
     def score_tile(
         self, reader: TileReader, tile: Window, n_classes: int, exact: bool

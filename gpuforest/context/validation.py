@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gpuforest.context.blend import Blend, HeldOut, choose_blend
+from gpuforest.context.blend import Blend
+from gpuforest.context.blend_fitting import HeldOut, choose_blend
 from gpuforest.context.design import Design
 from gpuforest.estimators.holdouts import Estimates, Holdouts
 from gpuforest.runtime.batches import in_batches

@@ -99,10 +99,25 @@ def load(path: PathLike, *, device: str = "auto") -> Any:
     >>> gf.load("model.gpuforest").predict([[1]]).tolist()
     ['wet']
     """
+    return _restored(_read(path), path, device)
+
+
+def load_to_map(path: PathLike, device: str) -> Any:
+    """As `load`, but of a `ContextForest` only the half that maps, which starts far sooner."""
+    from gpuforest.estimators.scene_mapper import SceneMapper
+
+    saved, mapper = _read(path), SceneMapper()
+    if saved.name != "ContextForest":
+        return _restored(saved, path, device)
+    vars(mapper).update(saved.attributes, device=device, n_jobs=None, memory_limit=None, verbose=False)
+    return mapper
+
+
+def _read(path: PathLike) -> SavedEstimator:
     saved = read_container(path, TYPES, _check_record)
     if not isinstance(saved, SavedEstimator):
         raise ValueError(f"{path} holds no gpuforest model")
-    return _restored(saved, path, device)
+    return saved
 
 
 def _place(value: object) -> str:

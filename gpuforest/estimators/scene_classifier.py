@@ -1,6 +1,6 @@
-"""What the scene classifiers share: checks, a survey of the cube, and mapping tile by tile."""
+"""What the scene classifiers share: a survey of the cube before a fit, and whole maps in memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from math import prod
 from os import PathLike
@@ -12,23 +12,22 @@ from sklearn.utils.validation import check_is_fitted
 from gpuforest.estimators.band_importances import BandSample
 from gpuforest.estimators.base import DeviceEstimator
 from gpuforest.estimators.scene_inputs import LabelledScene, checked_scene, labelled_scene
-from gpuforest.estimators.tile_mapping import MappedTile, SceneModel, TileJob, map_windows
+from gpuforest.estimators.scene_mapper import SceneMapper
+from gpuforest.estimators.tile_mapping import SceneModel
 from gpuforest.runtime.budget import require_memory
 from gpuforest.runtime.device import Array, Device, is_cupy, like, to_host
 from gpuforest.runtime.parameters import integer_seed
 from gpuforest.runtime.progress import Progress
 from gpuforest.scene import Cube, Scene
-from gpuforest.scene.band_matching import matching_bands
 from gpuforest.scene.bands import brightness, check_wild_values, complete_spectra
 from gpuforest.scene.labels import with_legend
 from gpuforest.scene.legends import legend_for
-from gpuforest.scene.tiles import TILE, TileReader, Window, tiles
+from gpuforest.scene.tiles import TileReader, Window, tiles
 from gpuforest.scene.views import moved
 from gpuforest.scene.xarrays import XarrayCube
-from gpuforest.stages.novelty import Novelty, fit_novelty
+from gpuforest.stages.novelty import fit_novelty
 from gpuforest.stages.reduction import Moments
-from gpuforest.stages.scene_check import KnownSpectra, check_scene, fit_known_spectra
-from gpuforest.validation.estimate import BlockedAccuracy
+from gpuforest.stages.scene_check import fit_known_spectra
 
 
 class Survey:
@@ -68,17 +67,10 @@ class Training(NamedTuple):
         return len(self.classes)
 
 
-class SceneClassifier(DeviceEstimator):
+class SceneClassifier(SceneMapper, DeviceEstimator):
     """A subclass checks its parameters, and fits a `SceneModel` from a `Training`."""
 
     random_state: Any
-    verbose: bool
-    # What a model file may lack: those of version 1 know only the `brightness_` of their scene.
-    blocked_accuracy_: BlockedAccuracy | None = None
-    field_accuracy_: BlockedAccuracy | None = None
-    known_spectra_: KnownSpectra | None = None
-    novelty_: Novelty | None = None
-    brightness_: tuple[float, ...] | None = None
 
     def check_parameters(self) -> None:
         """Raise on a parameter that `fit` would refuse, before any scene is read."""
@@ -94,9 +86,6 @@ class SceneClassifier(DeviceEstimator):
         """Which bands the fitted model takes for a spectrum, and whether it ignores their gain."""
         layers = np.zeros(self.n_bands_, bool) if self.wavelengths_ is None else np.isnan(self.wavelengths_)
         return ~layers | layers.all(), False
-
-    def tile_size(self, device: Device) -> int:
-        return TILE
 
     def fit(
         self, cube: Cube | Scene | Iterable[Scene], labels: Array | Sequence[Array] | None = None
@@ -252,33 +241,6 @@ class SceneClassifier(DeviceEstimator):
         if isinstance(scene.cube, XarrayCube):
             return scene.cube.georeferenced(whole, self.classes_)
         return like(whole, scene.cube)
-
-    def fitted_novelty(self) -> Novelty:
-        check_is_fitted(self)
-        if self.novelty_ is None:
-            raise ValueError("a model from gpuforest 0.1.0 cannot tell unfamiliar ground: train it again")
-        return self.novelty_
-
-    def checked_cube(self, cube: Cube | Scene, check_scale: bool = True) -> Cube:
-        """The cube with just the model's bands, for `map_tiles`. One that it cannot map is refused."""
-        check_is_fitted(self)
-        values = matching_bands(checked_scene(cube), self.n_bands_, self.kept_bands_, self.wavelengths_)
-        if check_scale:
-            check_scene(values, self.known_spectra_, self.brightness_)
-        return values
-
-    def map_tiles(
-        self, cube: Cube, windows: Sequence[Window], probabilities: bool = False, novelty: bool = False
-    ) -> Iterator[MappedTile]:
-        """Windows of the map of a `checked_cube`, on the device. Any windows give what the whole does."""
-        device = self.resolved_device()
-        with device.use():
-            model, ids = self._model_on(device), device.put(self.classes_)
-        job = TileJob(model, ids, probabilities, self.fitted_novelty() if novelty else None)
-        with Progress(device, self.verbose).stage("mapping", len(windows)) as advance:
-            for tile in map_windows(job, cube, windows, device):
-                yield tile
-                advance()
 
     def _whole(self, scene: Scene, check_scale: bool, probabilities: bool) -> Array:
         cube, device = self.checked_cube(scene, check_scale), self.resolved_device()

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpuforest.estimators.scene_classifier import SceneClassifier
+from gpuforest.estimators.scene_mapper import SceneMapper
 from gpuforest.io.atomic import check_outputs
 from gpuforest.io.paths import PathLike, Paths, locate, locate_all
 from gpuforest.mapping.novel import NovelGround
@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
 
 
 def map_to_folder(
-    model: SceneClassifier, cubes: Paths, folder: PathLike, **options: Any
+    model: SceneMapper, cubes: Paths, folder: PathLike, **options: Any
 ) -> dict[Path, dict[int, int]]:
     """Map each of several cubes to FOLDER/STEM.tif, where STEM is the cube's name less its extension.
 
@@ -74,7 +74,7 @@ def map_to_folder(
 
 
 def map_each(
-    model: SceneClassifier,
+    model: SceneMapper,
     cubes: Paths,
     folder: PathLike,
     *,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpuforest.estimators.scene_classifier import SceneClassifier
+from gpuforest.estimators.scene_mapper import SceneMapper
 from gpuforest.estimators.tile_mapping import MappedTile
 from gpuforest.io.writers import Write
 from gpuforest.scene import Cube, Legend
@@ -17,7 +17,7 @@ _MOST_SAMPLED = 2000
 
 
 class NovelGround:
-    def __init__(self, model: SceneClassifier, cube: Cube, written: bool, rejected: bool) -> None:
+    def __init__(self, model: SceneMapper, cube: Cube, written: bool, rejected: bool) -> None:
         self._cube, self._rejected, self.is_mapped = cube, rejected, written or rejected
         self._novelty = model.fitted_novelty() if self.is_mapped else model.novelty_
         self.legend = _with_novel(model.legend_) if rejected else model.legend_

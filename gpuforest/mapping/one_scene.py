@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuforest.estimators.scene_classifier import SceneClassifier
 from gpuforest.estimators.scene_inputs import checked_scene
+from gpuforest.estimators.scene_mapper import SceneMapper
 from gpuforest.estimators.tile_mapping import MappedTile
 from gpuforest.io.atomic import check_outputs
 from gpuforest.io.cubes.opening import open_cube
@@ -28,7 +28,7 @@ from gpuforest.scene.xarrays import is_xarray
 
 
 def map_to_file(
-    model: SceneClassifier,
+    model: SceneMapper,
     cube: Paths | Scene | Cube,
     output: PathLike,
     *,

@@ -7,7 +7,7 @@ from copy import copy
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from gpuforest.estimators.scene_classifier import SceneClassifier
+from gpuforest.estimators.scene_mapper import SceneMapper
 from gpuforest.estimators.tile_mapping import MappedTile
 from gpuforest.runtime.cluster import count_threads, dask_client, result_of, send
 from gpuforest.runtime.device import Device, to_host
@@ -24,7 +24,7 @@ class Mapper:
 
     ahead = 0  # tiles that are worth starting before the next is taken
 
-    def __init__(self, model: SceneClassifier) -> None:
+    def __init__(self, model: SceneMapper) -> None:
         self.model = model
 
     def tile_size(self) -> int:
@@ -40,12 +40,14 @@ class Mapper:
 class ClusterMapper(Mapper):
     """Sends the model once, and keeps enough tiles in flight for all of the workers' threads."""
 
-    def __init__(self, model: SceneClassifier, client: "Client") -> None:
+    def __init__(self, model: SceneMapper, client: "Client") -> None:
         super().__init__(model)
         self._client = client
         self.ahead = 2 * count_threads(client)
         # Dask gives a tile to each of a worker's threads, so a tile takes one thread.
-        self._remote = send(client, copy(model).set_params(verbose=False, n_jobs=model.n_jobs or 1))
+        remote = copy(model)
+        remote.verbose, remote.n_jobs = False, model.n_jobs or 1
+        self._remote = send(client, remote)
 
     def tile_size(self) -> int:
         return self.model.tile_size(Device())
@@ -67,8 +69,8 @@ class ClusterMapper(Mapper):
 
 
 @contextmanager
-def mapper_for(model: SceneClassifier, scheduler: Any) -> Iterator[Mapper]:
-    if not isinstance(model, SceneClassifier):
+def mapper_for(model: SceneMapper, scheduler: Any) -> Iterator[Mapper]:
+    if not isinstance(model, SceneMapper):
         raise ValueError(
             f"a {type(model).__name__} classifies tables; a map takes a scene classifier, "
             "such as a PixelClassifier around it"
@@ -78,7 +80,7 @@ def mapper_for(model: SceneClassifier, scheduler: Any) -> Iterator[Mapper]:
 
 
 def _map_tile(
-    model: SceneClassifier, cube: Cube, window: Window, probabilities: bool, novelty: bool
+    model: SceneMapper, cube: Cube, window: Window, probabilities: bool, novelty: bool
 ) -> MappedTile:
     (tile,) = model.map_tiles(cube, [window], probabilities, novelty)
     return to_host(tile)

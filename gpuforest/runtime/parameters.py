@@ -5,12 +5,12 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import check_random_state
 
 
 def integer_seed(random_state: Any) -> int:
     """A seed below 2³¹ from None, an integer, a RandomState or a Generator."""
+    from sklearn.utils import check_random_state  # over a second, which mapping a file does without
+
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(1 << 31))
     if not (random_state is None or isinstance(random_state, np.random.RandomState)):
@@ -45,6 +45,8 @@ def check_sizes(name: str, value: Any, most: int) -> tuple[int, ...]:
 
 def seeded_copy(estimator: Any, seed: int, device: str | None) -> Any:
     """An unfitted copy that takes `seed`, and `device` if one is given, wherever the user left them open."""
+    from sklearn.base import clone
+
     changes: dict[str, Any] = {}
     for name, value in estimator.get_params().items():
         last = name.rpartition("__")[2]

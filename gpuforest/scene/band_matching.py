@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from gpuforest.runtime.device import is_cupy
 from gpuforest.runtime.text import listing
@@ -74,7 +74,7 @@ def common_bands(scenes: Sequence[S], names: Sequence[str]) -> list[S]:
                 f"the bands of {name} cannot be reconciled with those of {names[first]}: "
                 f"it has {_span(Bands.of(scene))}, against {_span(wanted)}"
             )
-        recipes.append(recipe if recipe.ndim == 1 else csr_array(recipe))
+        recipes.append(recipe if recipe.ndim == 1 else scipy.sparse.csr_array(recipe))
     if not shared.all():
         dropped = listing(np.flatnonzero(wanted.flags)[~shared] + 1)
         warnings.warn(f"bands that some scenes lack are left out: {dropped} of {names[first]}", stacklevel=4)
@@ -126,15 +126,15 @@ def _supplied(recipe: np.ndarray) -> np.ndarray:
     return recipe >= 0 if recipe.ndim == 1 else np.count_nonzero(recipe, axis=1) > 0
 
 
-def _made(cube: Cube, recipe: np.ndarray | csr_array) -> Cube:
+def _made(cube: Cube, recipe: "np.ndarray | scipy.sparse.csr_array") -> Cube:
     if recipe.ndim == 2:
-        return OtherBands(cube, csr_array(recipe))
+        return OtherBands(cube, scipy.sparse.csr_array(recipe))
     if np.array_equal(recipe, np.arange(cube.shape[2])):
         return cube
     return cube[:, :, recipe] if is_cupy(cube) else OtherBands(cube, recipe)
 
 
-def _with_bands(scene: S, recipe: np.ndarray | csr_array, bands: Bands) -> S:
+def _with_bands(scene: S, recipe: "np.ndarray | scipy.sparse.csr_array", bands: Bands) -> S:
     return replace(
         scene, cube=_made(scene.cube, recipe), wavelengths=bands.wavelengths, kept_bands=bands.kept
     )

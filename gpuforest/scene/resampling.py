@@ -4,8 +4,8 @@ Files give a band's centre but seldom its width, so the width is taken to be the
 """
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.interpolate import BarycentricInterpolator
 
 _WIDEST = 0.12  # of the wavelength, as Landsat's bands: past that, wide spacing means gaps
 _OTHER_WIDTH = 1.6  # bands this many times wider are coarser, and a longer step between two is a gap
@@ -112,7 +112,7 @@ def _one_band(offsets: np.ndarray, old_width: float, width: float, same: float) 
         weights[np.abs(offsets) > 1.25 * width] = 0
     elif between and distance > same:
         points = _points_around(offsets, below, above)
-        weights[points] = BarycentricInterpolator(offsets[points], np.eye(len(points)))(0.0)
+        weights[points] = scipy.interpolate.BarycentricInterpolator(offsets[points], np.eye(len(points)))(0.0)
     else:
         weights[nearest] = 1
     return weights / weights.sum()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from gpuforest.runtime.device import Device
 from gpuforest.scene.tiles import TILE, TileReader, Window
@@ -64,7 +64,7 @@ class Cropped(CubeView):
 class OtherBands(CubeView):
     """Bands made from a cube's own: those with these numbers, means with (new, old) weights, or all."""
 
-    def __init__(self, cube: Cube, bands: np.ndarray | csr_array | None) -> None:
+    def __init__(self, cube: Cube, bands: "np.ndarray | scipy.sparse.csr_array | None") -> None:
         self._reader, self._bands = TileReader(cube, Device()), bands
         self.shape = (*cube.shape[:2], cube.shape[2] if bands is None else bands.shape[0])
         self.dtype = np.result_type(getattr(cube, "dtype", np.float32), np.float32)

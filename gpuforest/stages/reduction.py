@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.linalg
+import scipy
 
 from gpuforest.runtime.batches import blas_threads, in_batches
 from gpuforest.runtime.device import Array, Device, array_module, to_host

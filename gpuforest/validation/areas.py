@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
+import scipy
 
 from gpuforest.scene import Scene
 
@@ -28,8 +28,8 @@ def pixel_hectares(scene: Scene) -> Callable[[slice], np.ndarray] | None:
             return lambda strip: np.broadcast_to(nominal, (strip.stop - strip.start, n_cols))
     if measured is None:
         return None
-    across = make_interp_spline(cols, measured, k=1, axis=1)(np.arange(n_cols))
-    down = make_interp_spline(rows, across, k=1)
+    across = scipy.interpolate.make_interp_spline(cols, measured, k=1, axis=1)(np.arange(n_cols))
+    down = scipy.interpolate.make_interp_spline(rows, across, k=1)
     return lambda strip: down(np.arange(strip.start, strip.stop))
 
 

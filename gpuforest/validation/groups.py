@@ -6,7 +6,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from gpuforest.validation.pixels import point_tree, within_reach
 
@@ -23,7 +23,8 @@ def deal(
     pinned: np.ndarray | None = None,
 ) -> np.ndarray:
     """Each group's side. A group goes where its classes are furthest behind `shares`, or where pinned."""
-    parts = csr_array((1 / np.bincount(codes)[codes], (groups, codes)))  # each group's share of each class
+    # Each group's share of each class.
+    parts = scipy.sparse.csr_array((1 / np.bincount(codes)[codes], (groups, codes)))
     sides = np.full(parts.shape[0], FREE) if pinned is None else pinned.copy()
     held = np.array([(sides == side) @ parts for side in range(len(shares))])
     # Weighty groups go first, so that light ones can even things out; the noise makes seeds differ.

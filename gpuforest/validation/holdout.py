@@ -6,8 +6,7 @@ Out-of-bag votes can stand in for neither, because a pixel's neighbours are in t
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from gpuforest.validation.groups import deal
 from gpuforest.validation.pixels import (
@@ -62,8 +61,8 @@ def likely_fields(pixels: Pixels) -> np.ndarray:
     # A spot joins other spots only: beside an outlined field, it lies outside it.
     joined = (pixels.classes[starts] == pixels.classes[ends]) & (sizes[patches[ends]] <= _LARGEST_POINT)
     links = patches[starts[joined]], patches[ends[joined]]
-    graph = coo_array((np.ones(len(links[0]), bool), links), shape=(len(sizes), len(sizes)))
-    return connected_components(graph, directed=False)[1][patches]
+    graph = scipy.sparse.coo_array((np.ones(len(links[0]), bool), links), shape=(len(sizes), len(sizes)))
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1][patches]
 
 
 def hold_out_blocks(labelled: Labelled, n_folds: int, seed: int) -> Holdout | None:

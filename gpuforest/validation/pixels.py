@@ -3,9 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+import scipy
 
 
 class Pixels(NamedTuple):
@@ -22,8 +20,9 @@ def labelled_pixels(labels: np.ndarray, name: str = "labels") -> Pixels:
     return Pixels(np.column_stack([rows, cols]), labels[rows, cols])
 
 
-def point_tree(points: np.ndarray) -> KDTree:
-    return KDTree(points, balanced_tree=False, compact_nodes=False)  # far quicker to build on a grid
+def point_tree(points: np.ndarray) -> "scipy.spatial.KDTree":
+    """Unbalanced, which is far quicker to build on a grid."""
+    return scipy.spatial.KDTree(points, balanced_tree=False, compact_nodes=False)
 
 
 def within_reach(points: np.ndarray, others: np.ndarray, reach: int) -> np.ndarray:
@@ -59,5 +58,5 @@ def field_ids(pixels: Pixels) -> np.ndarray:
         starts.append(np.flatnonzero(joined))
         ends.append(found[joined])
     edges = np.concatenate(starts), np.concatenate(ends)
-    graph = coo_array((np.ones(len(edges[0]), bool), edges), shape=(len(places), len(places)))
-    return connected_components(graph, directed=False)[1]
+    graph = scipy.sparse.coo_array((np.ones(len(edges[0]), bool), edges), shape=(len(places), len(places)))
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]

@@ -7,7 +7,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_ridge import KernelRidge
 
 from gpuforest.context import noise
-from gpuforest.context.blend import HeldOut, choose_blend
+from gpuforest.context.blend_fitting import HeldOut, choose_blend
 from gpuforest.context.channels import fit_channels
 from gpuforest.context.features import PIXEL, UNIT
 from gpuforest.context.kernel_ridge import fit_kernel_ridge
