@@ -4,10 +4,11 @@
 
 `interleave` reads every tile of a 1 GB ENVI cube as BIP, BIL and BSQ, and gives the best of five passes.
 `strips` maps a GeoTIFF compressed in tiles and in strips, 1,000 and 10,000 pixels wide, with 10 trees.
-Files are read just after being written, so from the system's cache.
+Files are read from the system's cache. `interleave` needs Linux.
 """
 
 import argparse
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter, process_time
@@ -43,13 +44,25 @@ def read_tiles(path):
             pass
 
 
+def read_back(path):
+    """The system caches what it reads from a disk in larger pieces than what was written here and there."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        while file.read(1 << 24):
+            pass
+
+
 def interleave(parent):
     seconds = {}
     for layout in ("bip", "bil", "bsq"):
         with TemporaryDirectory(dir=parent) as folder:
             cube, _ = write_scene(Path(folder), 1, layout)
-            seconds[layout] = np.min([timed(read_tiles, cube) for _ in range(5)], axis=0)
-        show(f"reading {layout}", seconds[layout], seconds["bip"])
+            for state in ("just written", "read back"):
+                if state == "read back":
+                    read_back(cube)
+                seconds[layout, state] = np.min([timed(read_tiles, cube) for _ in range(5)], axis=0)
+                show(f"reading {layout}, {state}", seconds[layout, state], seconds["bip", state])
 
 
 def write_geotiff(path, cols, tiled):

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -272,3 +273,16 @@ def test_units_are_set_by_their_names(units, folder, tmp_path):
         "train", *inputs, "-o", path, "--device=cpu", *few_trees("paper"), f"--set=units={','.join(units)}"
     )
     assert gf.load(path).units == units
+
+
+def test_the_default_model_maps_without_the_slowest_imports(folder, tmp_path):
+    model = small.fitted("ContextForest")
+    model.save(tmp_path / "m.gpuforest")
+    arguments = "predict", tmp_path / "m.gpuforest", folder / "cube.img", "-o", tmp_path / "map.npy"
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "gpuforest", *arguments], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numba" in imported
+    assert not imported & {"sklearn", "pandas", "scipy.optimize", "scipy.spatial", "scipy.interpolate"}
+    assert_array_equal(np.load(tmp_path / "map.npy"), model.predict(small.scene()))

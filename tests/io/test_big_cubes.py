@@ -13,7 +13,7 @@ from gpuforest.kernels.transposing import copy_to_pixels
 @pytest.mark.parametrize("dtype", ["u1", ">i2", "f4", "f8", np.longdouble])
 def test_any_memory_order_is_copied_to_pixels(dtype):
     random = np.random.default_rng(0)
-    for shape in (9, 515, 11), (8, 8, 8), (3, 7, 20), (10, 20, 7), (1, 17, 9):
+    for shape in (9, 515, 11), (16, 16, 16), (3, 7, 20), (10, 20, 7), (1, 17, 9):
         values = random.integers(250, size=shape).astype(dtype)
         for order in permutations(range(3)):
             stored = values.transpose(order).copy().transpose(np.argsort(order))

@@ -18,7 +18,7 @@ from gpuforest.io.gdal import gdal_call
 T = TypeVar("T")
 Part = tuple[slice, ...]
 
-_MAPPED_BYTES = 64 << 20
+_MAPPED_BYTES = 96 << 20
 _HUGE_PAGE = 2 << 20
 
 
