@@ -1,6 +1,7 @@
 """Keeping to a device's memory budget: batches that shrink to fit, and early refusals."""
 
 import math
+import os
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -41,11 +42,13 @@ def budgeted(n_items: int, bytes_per_item: int, device: Device) -> Iterator[slic
 def require_memory(n_bytes: int, job: str, device: Device) -> None:
     """Refuse a job that must hold `n_bytes` on the device at once, however small its batches are."""
     if not device.is_gpu:
-        if device.memory_limit and n_bytes > device.memory_limit:
-            raise MemoryError(
-                f"{job} needs at least {math.ceil(n_bytes / 1e6):,} MB of memory, and the limit is "
-                f"{device.memory_limit / 1e6:,g} MB: raise memory_limit"
-            )
+        limit, remedy = device.memory_limit, "the limit is {} MB: raise memory_limit"
+        if limit is None and hasattr(os, "sysconf"):  # Windows lacks it
+            limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+            remedy = "this machine has {} MB: use fewer labels, or set a memory_limit that lets it swap"
+        if limit is not None and n_bytes > limit:
+            needed = f"{job} needs at least {math.ceil(n_bytes / 1e6):,} MB of memory"
+            raise MemoryError(f"{needed}, and {remedy.format(f'{limit / 1e6:,g}')}")
         return
     if n_bytes <= device.room():
         return

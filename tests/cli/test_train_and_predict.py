@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 
 import gpuforest as gf
 from gpuforest.cli import main
-from gpuforest.estimators.scene_classifier import SceneClassifier
+from gpuforest.estimators.scene_mapper import SceneMapper
 from gpuforest.io import container
 from tests.io import files
 from tests.models import small
@@ -175,7 +175,7 @@ def test_the_scale_check_can_be_set_aside():
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interrupted_run_changes_no_file(name, monkeypatch):
-    number, map_tiles = getattr(signal, name), SceneClassifier.map_tiles
+    number, map_tiles = getattr(signal, name), SceneMapper.map_tiles
     if signal.getsignal(number) == signal.SIG_IGN:
         pytest.skip(f"this process ignores {name}")
 
@@ -183,7 +183,7 @@ def test_an_interrupted_run_changes_no_file(name, monkeypatch):
         yield from map_tiles(*arguments, **options)
         os.kill(os.getpid(), number)
 
-    monkeypatch.setattr(SceneClassifier, "map_tiles", interrupted)
+    monkeypatch.setattr(SceneMapper, "map_tiles", interrupted)
     before = contents()
     assert run("predict", "model", "cube.img", "-o", "old.tif", "--probabilities", "p.img").exit_code > 0
     assert contents() == before

@@ -2,6 +2,7 @@
 
 import gc
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -184,3 +185,11 @@ def test_the_papers_method_leaves_only_its_model_behind(card, corner):
         assert card.live_bytes == 0
     finally:
         gc.enable()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows does not tell its memory")
+def test_with_no_limit_a_fit_that_no_machine_could_hold_is_refused():
+    labels = np.r_[np.ones(1_000_000, int), np.arange(2, 4002)].reshape(-1, 1000)
+    cube = np.random.default_rng(0).random((*labels.shape, 2), np.float32)
+    with pytest.raises(MemoryError, match=r"1,004,000 labelled pixels needs at least .* this machine has"):
+        gf.ADAEsGcForest(device="cpu").fit(cube, labels)

@@ -29,6 +29,8 @@ from gpuforest.trees.rules import CONSTANT, REJECTED, Growth, Sides
 from gpuforest.trees.views import N_BINS, View, blend, read, sample_offset
 
 _CACHED_POSITIONS = 1 << 17
+_CACHED_BINS = 1 << 23
+_AHEAD = 6  # samples
 
 Found = tuple[Number, int, np.ndarray]  # the best rank, its feature, and that feature's bins
 
@@ -87,9 +89,7 @@ def draw_split(view: View, growth: Growth, key: Number, node: np.ndarray, scratc
     for slot in range(growth.n_features):
         feature = rules.candidate(growth, key, slot)
         offset = view.feature_offsets[uint64(feature)]
-        if (
-            len(view.positions) > _CACHED_POSITIONS
-        ):  # or the threshold's search would wait for each line in turn
+        if len(view.positions) > _CACHED_POSITIONS:  # or the threshold's search would wait for each line
             for at in range(0, N_BINS, 16):
                 prefetch(view.positions, view.feature_bands[uint64(feature)] * N_BINS + at)
         low, high = N_BINS, 0
@@ -164,7 +164,12 @@ def _list_places(view: View, node: np.ndarray, places: np.ndarray) -> None:
 def _gather(view: View, node: np.ndarray, n_classes: int, scratch: Scratch, values: np.ndarray) -> Tried:
     offsets, places = first_eight(scratch.offsets), scratch.places
     low, high = spread(N_BINS), spread(0)
+    n_foreseen = len(node) - _AHEAD if len(view.mix) > 0 and len(view.buffer) > _CACHED_BINS else 0
     for i in range(len(node)):
+        if i < n_foreseen:
+            for lane in range(LANES):
+                prefetch(view.buffer, places[i + _AHEAD, 0] + scratch.offsets[lane])
+                prefetch(view.buffer, places[i + _AHEAD, 1] + scratch.offsets[lane])
         own = places[i, 0] if len(view.mix) > 0 else sample_offset(view, row_of(node[i]))
         value = gather(view.buffer, own, offsets)
         if len(view.mix) > 0 and places[i, 1] != own:
