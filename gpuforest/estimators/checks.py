@@ -13,10 +13,12 @@ from sklearn.utils.validation import validate_data
 from gpuforest.runtime.device import Array, array_module, is_cupy, to_host
 from gpuforest.runtime.foreign import adopted, is_gpu_frame, on_gpu
 from gpuforest.runtime.parameters import check_integer, check_share
+from gpuforest.runtime.threads import in_parallel, spans
 from gpuforest.scene.sampling import masked_as_nan
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
-_CACHED_VALUES = 1 << 16
+_SMALL_VALUES = 1 << 16
+_PIECE_VALUES = 1 << 19
 
 
 def check_table(
@@ -32,6 +34,9 @@ def check_table(
     if not on_gpu(X):
         if np.ma.is_masked(X):  # scikit-learn would drop the mask, and read what lies under it
             X = masked_as_nan(X)
+        if _is_table(X) and X.size <= _SMALL_VALUES and np.isfinite(X).all():
+            # scikit-learn's look at the values would take a quarter of a small job's time.
+            return validate_data(estimator, X, reset=reset, skip_check_array=True)
         wanted = finite and ("allow-nan" if allow_nan else True)
         table = validate_data(estimator, X, reset=reset, dtype="numeric", ensure_all_finite=wanted)
         if table.dtype.kind == "O":  # a list that holds None, say
@@ -61,13 +66,15 @@ def _check_finite_on_gpu(table: Array, allow_nan: bool) -> bool:
     return False
 
 
-def check_table_for_trees(estimator: Any, X: Any, *, reset: bool, for_gpu: bool = False) -> Array:
+def check_table_for_trees(
+    estimator: Any, X: Any, *, reset: bool, for_gpu: bool = False, n_threads: int = 1
+) -> Array:
     """`check_table`, for an estimator that compares values as float32, as scikit-learn's trees do.
 
     With `for_gpu`, the values are left for `check_values_on_gpu`, which reads them far quicker.
     """
     plain = None if reset else _as_plain(estimator, X)
-    if plain is not None and (for_gpu or _fits_float32(plain)):
+    if plain is not None and (for_gpu or _fits_float32(plain, n_threads)):
         return plain
     allow_nan = get_tags(estimator).input_tags.allow_nan
     table = check_table(estimator, X, reset=reset, allow_nan=allow_nan, finite=not for_gpu)
@@ -98,16 +105,23 @@ def _as_plain(estimator: Any, X: Any) -> np.ndarray | None:
         if type(X) is not frame or X.columns.tolist() != estimator.feature_names_in_.tolist():
             return None
         X = X.to_numpy()
-    right = type(X) is np.ndarray and X.dtype.kind in "iuf" and X.shape[1:] == (estimator.n_features_in_,)
-    return X if right and len(X) > 0 else None
+    return X if _is_table(X) and X.shape[1] == estimator.n_features_in_ else None
 
 
-def _fits_float32(table: Array) -> bool:
+def _is_table(X: Any) -> bool:
+    return type(X) is np.ndarray and X.dtype.kind in "iuf" and X.ndim == 2 and X.size > 0
+
+
+def _fits_float32(table: Array, n_threads: int = 1) -> bool:
     """False with any NaN."""
     rows = table.T if table.flags.f_contiguous else table
-    step = len(rows) if is_cupy(rows) else _CACHED_VALUES // rows.shape[1] + 1
-    pieces = (rows[start : start + step] for start in range(0, len(rows), step))
-    return all(float(piece.min()) >= -_FLOAT32_MAX and float(piece.max()) <= _FLOAT32_MAX for piece in pieces)
+
+    def fits(span: tuple[int, int]) -> bool:
+        piece = rows[slice(*span)]
+        return float(piece.min()) >= -_FLOAT32_MAX and float(piece.max()) <= _FLOAT32_MAX
+
+    step = len(rows) if is_cupy(rows) else _PIECE_VALUES // rows.shape[1] + 1
+    return all(in_parallel(fits, spans(len(rows), step), n_threads))
 
 
 def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:

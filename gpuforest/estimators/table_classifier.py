@@ -144,7 +144,7 @@ class TableClassifier(ClassifierMixin, DeviceEstimator):
     def _scores(self, X: Any, exact: bool) -> Array:
         check_is_fitted(self)
         device = self.resolved_device()
-        table = check_table_for_trees(self, X, reset=False, for_gpu=device.is_gpu)
+        table = check_table_for_trees(self, X, reset=False, for_gpu=device.is_gpu, n_threads=device.n_threads)
         with device.use():
             model = self._model_on(device)
 

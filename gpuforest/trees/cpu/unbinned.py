@@ -42,12 +42,14 @@ def vote_on_values(forest: Forest, table: np.ndarray, edges: np.ndarray, device:
     if forest.n_features > min(table.shape[1], len(edges)):
         raise ValueError(f"the forest reads {forest.n_features:,} features, got {table.shape[1]:,}")
     votes = np.zeros((len(table), forest.n_classes), int32)
-    trees, edges = read_only((forest.trees, edges.ravel()))
+    # Where each node is often visited, its edge is listed beside it, so that a step need not wait for it.
+    listed = forest.nodes if len(table) * forest.n_trees > len(forest.nodes) else forest.nodes[:0]
+    trees, edges, limits = read_only((forest.trees, edges.ravel(), edges.ravel()[listed & 0xFFFFFFFF]))
 
     def vote_piece(span: tuple[int, int]) -> None:
         rows, pending = slice(*span), np.empty((3, forest.n_trees), int64)
         _vote_values(
-            trees, read_only(np.ascontiguousarray(table[rows], float32)), edges, pending, votes[rows]
+            trees, read_only(np.ascontiguousarray(table[rows], float32)), edges, limits, pending, votes[rows]
         )
 
     in_parallel(vote_piece, spans(len(table), _PIECE // table.shape[1] + 1), device.n_threads)
@@ -56,7 +58,12 @@ def vote_on_values(forest: Forest, table: np.ndarray, edges: np.ndarray, device:
 
 @entry
 def _vote_values(
-    trees: Trees, table: np.ndarray, edges: np.ndarray, pending: np.ndarray, votes: np.ndarray
+    trees: Trees,
+    table: np.ndarray,
+    edges: np.ndarray,
+    limits: np.ndarray,
+    pending: np.ndarray,
+    votes: np.ndarray,
 ) -> None:
     n_trees, n_features = pending.shape[1], table.shape[1]
     moving, at, reached = pending[0], pending[1], pending[2]
@@ -64,17 +71,19 @@ def _vote_values(
         for feature in range(0, n_features, _VALUES_PER_LINE):
             prefetch(table, row * n_features + feature)
         for tree in range(n_trees):
-            moving[tree], at[tree] = tree, trees.nodes[uint64(trees.node_starts[tree])]
+            moving[tree], at[tree] = tree, trees.node_starts[tree]
         n_moving = n_trees
-        while n_moving:  # a tree leaves one step after its leaf, so that no store waits for a node to load
+        while n_moving:
             still = 0
             for i in range(n_moving):
-                tree, node = moving[i], at[i]
-                edge = edges[uint64(feature_of(node) * N_BINS + threshold_of(node))]
+                tree, place = moving[i], uint64(at[i])
+                node = trees.nodes[place]
+                edge = limits[place] if len(limits) else edges[uint64(node & 0xFFFFFFFF)]
                 right = (not table[row, uint64(feature_of(node))] <= edge) & (threshold_of(node) < MISSING)
-                child = (link_of(node) + right) & ~(node >> 63)
-                moving[uint64(still)], reached[uint64(tree)] = tree, node
-                at[uint64(still)] = trees.nodes[uint64(trees.node_starts[uint64(tree)] + child)]
+                child = trees.node_starts[uint64(tree)] + link_of(node) + right
+                moving[uint64(still)], at[uint64(still)], reached[uint64(tree)] = tree, child, node
+                prefetch(trees.nodes, child)
+                prefetch(limits, child)
                 still += node >= 0
             n_moving = still
         for tree in range(n_trees):
