@@ -15,19 +15,14 @@ import numpy as np
 from gpuforest.context.blend import Blend, Opinions, logits
 from gpuforest.context.features import MIDDLE, PIXEL, REACH, ContextFeatures, Layers
 from gpuforest.context.kernel_ridge import KernelRidge
-from gpuforest.context.learners import (
-    ContextTrees,
-    Discriminant,
-    Places,
-)
-from gpuforest.runtime.batches import in_batches
+from gpuforest.context.learners import ContextTrees, Discriminant, Places
+from gpuforest.runtime.batches import in_large_batches
 from gpuforest.runtime.device import Array, Device
 from gpuforest.scene.tiles import TILE, TileReader, Window
 from gpuforest.trees.early_exit import lead
 from gpuforest.trees.forests import class_vectors
 
 _ROUNDING = 1e-3  # a lead within it could be a tie in float32
-_CPU_BYTES_PER_ROW = 64
 
 
 @dataclass(frozen=True)
@@ -64,10 +59,10 @@ class ContextModel:
         rows, cols = xp.nonzero(valid)
         cells = (rows + inner.top) * layers.seen.shape[1] + cols + inner.left
         scores = xp.empty((len(cells), n_classes), np.float32)
-        in_batches(
+        in_large_batches(
             partial(self._score, layers, cells, scores, exact, device.alone),
             len(cells),
-            self.bytes_per_row(n_classes, device),
+            self.bytes_per_row(n_classes),
             device,
         )
         return valid, scores
@@ -101,9 +96,9 @@ class ContextModel:
             scores[undecided] += second(undecided)
         return scores
 
-    def bytes_per_row(self, n_classes: int, device: Device) -> int:
-        """What `opinions` takes. A CPU is told less, for batches in which Python's share is small."""
-        return 2800 + 48 * n_classes if device.is_gpu else _CPU_BYTES_PER_ROW + 4 * n_classes
+    def bytes_per_row(self, n_classes: int) -> int:
+        """The most that `opinions` takes."""
+        return 2800 + 48 * n_classes
 
     def opinions(self, table: Array, device: Device) -> Opinions:
         distances = None if self.places is None else self.places.distances(table, device)

@@ -6,7 +6,7 @@ from gpuforest.context.blend import Blend
 from gpuforest.context.blend_fitting import HeldOut, choose_blend
 from gpuforest.context.design import Design
 from gpuforest.estimators.holdouts import Estimates, Holdouts
-from gpuforest.runtime.batches import in_batches
+from gpuforest.runtime.batches import in_large_batches
 from gpuforest.runtime.device import Array, Device, to_host
 from gpuforest.runtime.progress import Advance
 from gpuforest.validation.holdout import Holdout
@@ -46,7 +46,7 @@ def validate(
             return holdouts.with_whole_priors(np.array(shares), fold), np.asarray(distances)
 
         advance()
-        return in_batches(of, len(test), model.bytes_per_row(n_classes, device), device)
+        return in_large_batches(of, len(test), model.bytes_per_row(n_classes), device)
 
     def hold_out(holdout: Holdout) -> HeldOut:
         shares, distances = zip(*(part for fold in holdout.folds for part in opinions(fold)), strict=True)

@@ -91,7 +91,8 @@ def map_windows(job: TileJob, cube: Cube, windows: Sequence[Window], device: Dev
     n_threads = _tile_threads(sizes, len(job.ids), device)
     if n_threads > 1:
         reader = copy(reader)
-        reader.device = replace(device, n_threads=device.n_threads // n_threads)
+        limit = device.memory_limit and device.memory_limit // (2 * n_threads)  # half is for the tile itself
+        reader.device = replace(device, n_threads=device.n_threads // n_threads, memory_limit=limit)
 
     def map_one(window: Window) -> MappedTile:
         with device.use():

@@ -9,11 +9,12 @@ from threadpoolctl import ThreadpoolController
 
 from gpuforest.runtime.budget import in_halving_batches
 from gpuforest.runtime.device import Device
-from gpuforest.runtime.threads import in_parallel, spans
+from gpuforest.runtime.threads import in_parallel, shares, spans
 
 R = TypeVar("R")
 
 _CPU_BATCH_BYTES = 4 << 20
+_FEWEST_ROWS = 4096  # that are worth a thread
 _GPU_BATCH_BYTES = 2 << 30  # fills any card; more would only swell the memory pool
 
 
@@ -26,6 +27,16 @@ def in_batches(work: Callable[[slice], R], n_rows: int, bytes_per_row: int, devi
     batches = [slice(*span) for span in spans(n_rows, step)]
     with one_blas_thread():  # the threads are ours, so n_jobs holds
         return in_parallel(work, batches, device.n_threads)
+
+
+def in_large_batches(work: Callable[[slice], R], n_rows: int, bytes_per_row: int, device: Device) -> list[R]:
+    """As `in_batches`, for work whose kernels mind the cache themselves. Few calls leave the GIL free."""
+    if device.is_gpu:
+        return in_batches(work, n_rows, bytes_per_row, device)
+    n_rounds = n_rows * bytes_per_row // device.budget() + 1
+    fewest = min(_FEWEST_ROWS, device.budget() // bytes_per_row + 1)
+    batches = [slice(*span) for span in shares(n_rows, n_rounds * device.n_threads, fewest)]
+    return in_parallel(work, batches, device.n_threads)
 
 
 def one_blas_thread() -> AbstractContextManager[object]:

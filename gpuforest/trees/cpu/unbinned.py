@@ -23,7 +23,7 @@ from gpuforest.trees.nodes import (
     read_share,
     threshold_of,
 )
-from gpuforest.trees.views import MISSING, N_BINS
+from gpuforest.trees.views import MISSING
 
 _PIECE = 1 << 18  # values
 _STEPS_PER_CALL = 30_000  # whose extra cost is that of calling the binning at all
