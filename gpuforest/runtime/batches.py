@@ -14,6 +14,7 @@ from gpuforest.runtime.threads import in_parallel, shares, spans
 R = TypeVar("R")
 
 _CPU_BATCH_BYTES = 4 << 20
+_LARGE_BATCH_BYTES = 128 << 20  # larger arrays would come fresh from the system each time
 _FEWEST_ROWS = 4096  # that are worth a thread
 _GPU_BATCH_BYTES = 2 << 30  # fills any card; more would only swell the memory pool
 
@@ -33,9 +34,12 @@ def in_large_batches(work: Callable[[slice], R], n_rows: int, bytes_per_row: int
     """As `in_batches`, for work whose kernels mind the cache themselves. Few calls leave the GIL free."""
     if device.is_gpu:
         return in_batches(work, n_rows, bytes_per_row, device)
-    n_rounds = n_rows * bytes_per_row // device.budget() + 1
-    fewest = min(_FEWEST_ROWS, device.budget() // bytes_per_row + 1)
-    batches = [slice(*span) for span in shares(n_rows, n_rounds * device.n_threads, fewest)]
+    size = _LARGE_BATCH_BYTES
+    if device.memory_limit is not None:
+        size = min(size, device.memory_limit // device.n_threads)
+    most = size // bytes_per_row + 1
+    n_batches = (n_rows // (most * device.n_threads) + 1) * device.n_threads
+    batches = [slice(*span) for span in shares(n_rows, n_batches, min(_FEWEST_ROWS, most))]
     return in_parallel(work, batches, device.n_threads)
 
 
