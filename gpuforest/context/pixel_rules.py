@@ -205,6 +205,12 @@ def _scale(job: ScaleJob, row: Number, lane: Number, n_lanes: Number) -> None:
         out[uint64(k)] = np.rint(min(max(value, -job.limit), job.limit))
 
 
+@rule
+def similarity(product: Number, square: Number, offset: Number, peak: Number) -> Number:
+    """Of a row and an anchor, from -2 × their dot product, the row's square and the anchor's offset."""
+    return np.rint(peak / (product + square + offset))
+
+
 @entry
 def _convert_span(job: ChannelJob, start: int, stop: int) -> None:
     for item in range(start, stop):

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, float64, int16, int32, int64, uint64
 
-from gpuforest.kernels.cpu import Number, entry, read_only, rule
+from gpuforest.context.pixel_rules import similarity
+from gpuforest.kernels.cpu import Number, entry, read_only
 from gpuforest.kernels.lanes import LANES, lane_of, load, spread
 from gpuforest.kernels.panels import ROWS, in_panels, multiply, room_for
 from gpuforest.runtime.device import Array, is_cupy
@@ -18,12 +19,6 @@ EXACT = 1 << 24  # whole numbers up to here add exactly in float32, in any order
 LARGEST = (1 << 15) - 1  # of a value in a matrix
 _BEYOND = 1 << 29  # the offset of an anchor that only fills up a panel
 _PRODUCTS, _NEAREST, _SCORES = range(3)
-
-
-@rule
-def similarity(product: Number, square: Number, offset: Number, peak: Number) -> Number:
-    """Of a row and an anchor, from -2 × their dot product, the row's square and the anchor's offset."""
-    return np.rint(peak / (product + square + offset))
 
 
 class _Job(NamedTuple):

@@ -3,7 +3,7 @@
 import cupy
 from numpy import float32, inf
 
-from gpuforest.context.products import similarity
+from gpuforest.context.pixel_rules import similarity
 from gpuforest.kernels import cuda
 from gpuforest.kernels.cpu import Number
 from gpuforest.runtime.device import Array

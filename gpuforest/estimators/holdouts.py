@@ -86,7 +86,7 @@ class Holdouts:
         step = max(_MOST_VALUES // training.reader.shape[2], 1)
 
         def spectra(pixels: np.ndarray) -> Array:
-            return training.reader.spectra(training.rows[kept[pixels]], training.cols[kept[pixels]])
+            return training.spectra(kept[pixels])
 
         first = spectra(used[:: -(-len(used) // step)])
         bins = fit_bins(first, device)

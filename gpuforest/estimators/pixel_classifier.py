@@ -153,7 +153,7 @@ class PixelClassifier(SceneClassifier):
         with training.progress.stage("PCA"):
             if self.n_components is not None:
                 projection = device.put(principal_components(training.survey.moments, self.n_components))
-            spectra = training.reader.spectra(training.rows, training.cols)
+            spectra = training.spectra(slice(None))
             table = _table(spectra, projection, classifier, device)
             del spectra
 

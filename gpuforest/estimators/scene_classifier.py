@@ -29,11 +29,14 @@ from gpuforest.stages.novelty import fit_novelty
 from gpuforest.stages.reduction import Moments
 from gpuforest.stages.scene_check import fit_known_spectra
 
+_KEPT_VALUES = 1 << 25  # of labelled spectra; keeping them spares a pass over a file
+
 
 class Survey:
     """What one pass over every pixel finds out."""
 
     labelled: BandSample
+    spectra: np.ndarray | None = None  # of all labelled pixels that have data, if those are kept
 
     def __init__(self, device: Device) -> None:
         self.moments = Moments(device.n_threads)
@@ -65,6 +68,12 @@ class Training(NamedTuple):
     @property
     def n_classes(self) -> int:
         return len(self.classes)
+
+    def spectra(self, pixels: np.ndarray | slice) -> Array:
+        """float32 (pixels, bands) of some labelled pixels, on the device."""
+        if self.survey.spectra is None:
+            return self.reader.spectra(self.rows[pixels], self.cols[pixels])
+        return self.reader.device.put(self.survey.spectra[pixels])
 
 
 class SceneClassifier(SceneMapper, DeviceEstimator):
@@ -263,6 +272,8 @@ def _survey_scene(
     """Show the survey every pixel, and flag the labelled ones that have data."""
     rows, cols = labelled.rows, labelled.cols
     usable, survey.labelled = np.ones(len(rows), bool), BandSample(labelled.ids)
+    is_kept = not hasattr(labelled.scene.cube, "strides") and len(rows) * reader.shape[2] <= _KEPT_VALUES
+    spectra = np.empty((len(rows) * is_kept, reader.shape[2]), np.float32)
     windows = [
         moved(tile, place.top, place.left) for place in labelled.windows for tile in tiles(place.shape)
     ]
@@ -272,14 +283,19 @@ def _survey_scene(
                 survey.add(values)
                 own = np.arange(*np.searchsorted(rows, (strip.top, strip.bottom)))
                 own = own[(cols[own] >= strip.left) & (cols[own] < strip.right)]
-                survey.labelled.add(values, own, rows[own] - strip.top, cols[own] - strip.left)
+                places = rows[own] - strip.top, cols[own] - strip.left
+                survey.labelled.add(values, own, *places)
+                if is_kept and len(own):
+                    spectra[own] = to_host(values[reader.device.put(places)])
                 if values.dtype.kind == "f" and len(own):
                     has_data = to_host(reader.device.xp.isfinite(values).all(axis=2))
-                    usable[own] = has_data[rows[own] - strip.top, cols[own] - strip.left]
+                    usable[own] = has_data[places]
             advance()
     if not usable.any():
         raise ValueError(
             f"0 of the {len(rows):,} labelled pixels have data in all {reader.shape[2]} bands: "
             "check the labels' place, and drop any band that is wholly NaN"
         )
+    if is_kept:
+        survey.spectra = spectra if usable.all() else spectra[usable]
     return usable

@@ -83,3 +83,17 @@ def test_a_gpu_gives_the_cpus_map(classifier, gpu):
     expected = models[0].predict(part)
     assert_array_equal(models[1].predict(part), expected)
     assert_array_equal(models[1].set_params(device="cpu").predict(part), expected)
+
+
+def test_a_file_is_read_once_and_teaches_what_its_array_does(corner, tmp_path, monkeypatch):
+    cube, train, _ = corner
+    cube = np.where((np.arange(30) == 4)[:, None, None], np.nan, cube).astype(np.float32)
+    np.save(tmp_path / "cube.npy", cube)
+    model = gf.PixelClassifier(
+        gf.RandomForestClassifier(5), estimate_accuracy=True, device="cpu", random_state=0
+    )
+    expected = model.fit(cube, train).predict_proba(cube), model.blocked_accuracy_.overall_accuracy
+    monkeypatch.delattr("gpuforest.scene.tiles.TileReader.spectra")
+    model.fit(gf.open_scene(tmp_path / "cube.npy"), train)
+    np.testing.assert_array_equal(model.predict_proba(cube), expected[0])
+    assert model.blocked_accuracy_.overall_accuracy == expected[1]
