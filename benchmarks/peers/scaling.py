@@ -1,7 +1,11 @@
 """gpuforest on its own: threads, mapping speed and start-up."""
 
+import os
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from joblib import cpu_count
@@ -58,9 +62,24 @@ def startup(options):
         "Importing scikit-learn's forests": ["-c", "import sklearn.ensemble"],
         "A first tiny fit and prediction": ["-c", fit],
     }
-    rows = []
-    for name, arguments in commands.items():
-        command = [sys.executable, *arguments]
-        _, cost = cost_of(lambda command=command: subprocess.run(command, check=True, capture_output=True))
-        rows.append([name, figure(cost.seconds)])
+    rows = [[name, figure(_seconds(arguments))] for name, arguments in commands.items()]
+    with TemporaryDirectory() as folder:
+        scene, names = gf.datasets.load_indian_pines(), ("cube.npy", "labels.npy", "model", "map.tif")
+        cube, labels, model, class_map = (str(Path(folder, name)) for name in names)
+        np.save(cube, scene.cube)
+        np.save(labels, gf.splits.random_split(scene.labels, 0.1, random_state=0).train)
+        train = ["-m", "gpuforest", "train", cube, "--labels", labels, "-o", model, "--device", "cpu"]
+        predict = ["-m", "gpuforest", "predict", model, cube, "-o", class_map, "--device", "cpu"]
+        first, later = (
+            [_seconds(each, runs, NUMBA_CACHE_DIR=folder) for each in (train, predict)] for runs in (1, 5)
+        )
+    rows.append(["gpuforest train on Indian Pines", figure(later[0])])
+    rows.append(["gpuforest predict on Indian Pines", figure(later[1])])
+    rows.append(["Compiling, on the first train and predict", figure(sum(first) - sum(later))])
     yield Table("Start-up", ["New process", "Seconds"], rows)
+
+
+def _seconds(arguments, runs=5, **variables):
+    command, environment = [sys.executable, *arguments], os.environ | variables
+    work = partial(subprocess.run, command, check=True, capture_output=True, env=environment)
+    return min(cost_of(work, 1)[1].seconds for _ in range(runs))
