@@ -68,7 +68,7 @@ def startup(options):
         cube, labels, model, class_map = (str(Path(folder, name)) for name in names)
         np.save(cube, scene.cube)
         np.save(labels, gf.splits.random_split(scene.labels, 0.1, random_state=0).train)
-        train = ["-m", "gpuforest", "train", cube, "--labels", labels, "-o", model, "--device", "cpu"]
+        train = ["-m", "gpuforest", "train", cube, labels, "-o", model, "--device", "cpu"]
         predict = ["-m", "gpuforest", "predict", model, cube, "-o", class_map, "--device", "cpu"]
         first, later = (
             [_seconds(each, runs, NUMBA_CACHE_DIR=folder) for each in (train, predict)] for runs in (1, 5)
