@@ -40,7 +40,7 @@ def average(job: PassJob, device: Device) -> None:
 
     def average_some(span: tuple[int, int]) -> None:
         positions = np.empty(length + 2 * reach + LANES, int32)
-        windows = np.empty((group, 2, length + LANES), int32)
+        windows = np.empty((group, 3, length + LANES), int32)
         sums = aligned_zeros(group * n_channels << (2 * reach + 1).bit_length(), int32)
         _average_lines(job, *span, positions, windows, sums)
 
@@ -65,7 +65,7 @@ def _average_lines(
     for line in range(start, stop, len(windows)):
         count, corner = min(stop - line, len(windows)), pixel_of(job.lines, line, 0) * n
         for k in range(count):
-            _find_windows(job, line + k, positions, windows, k)
+            _find_windows(job, line + k, positions, windows, k, ring)
         for place in range(-reach, length):
             if place + reach < length:
                 at = corner + (place + reach) * step
@@ -73,9 +73,8 @@ def _average_lines(
                 for own in range(0, count * n, LANES):
                     store(sums, after + own, load(sums, before + own) + load(job.source, at + own))
             for k in range(count if place >= 0 else 0):
-                first, end = windows[k, 0, uint64(place)], windows[k, 1, uint64(place)]
-                low, high = (first & ring) * pitch + k * n, (end & ring) * pitch + k * n
-                at, size = corner + place * step + k * n, float32(end - first)
+                low, high = windows[k, 0, uint64(place)], windows[k, 1, uint64(place)]
+                at, size = corner + place * step + k * n, float32(windows[k, 2, uint64(place)])
                 prefetch(job.source, at + (reach + _AHEAD) * step)
                 for own in range(0, n, LANES):
                     total = load(sums, high + own) - load(sums, low + own)
@@ -83,8 +82,10 @@ def _average_lines(
 
 
 @rule
-def _find_windows(job: PassJob, line: int, positions: np.ndarray, windows: np.ndarray, k: int) -> None:
-    """Where each place's window starts, and where it has ended."""
+def _find_windows(
+    job: PassJob, line: int, positions: np.ndarray, windows: np.ndarray, k: int, ring: int
+) -> None:
+    """For each place of a group's k-th line: where its window's two sums lie in the ring, and its size."""
     length, reach, too_far = job.lines.length, job.radius // PIXEL, job.radius + 1
     position = 0
     for place in range(-reach, length + reach):
@@ -96,5 +97,7 @@ def _find_windows(job: PassJob, line: int, positions: np.ndarray, windows: np.nd
         for distance in range(1, reach + 1):
             first = first - where(here - load(positions, reach + place - distance) < too_far, 1, 0)
             end = end + where(load(positions, reach + place + distance) - here < too_far, 1, 0)
-        store(windows, 2 * k * windows.shape[2] + place, first)
-        store(windows, (2 * k + 1) * windows.shape[2] + place, end + 1)
+        own, n = 3 * k * windows.shape[2] + place, job.lines.n_channels
+        store(windows, own, ((first & ring) * len(windows) + k) * n)
+        store(windows, own + windows.shape[2], (((end + 1) & ring) * len(windows) + k) * n)
+        store(windows, own + 2 * windows.shape[2], end + 1 - first)

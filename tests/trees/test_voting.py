@@ -84,11 +84,13 @@ def test_sets_of_rows_vote_as_single_rows_do(monkeypatch, n_classes, leaves):
         np.testing.assert_array_equal(votes, expected[:n_rows], strict=True)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_blocks_of_like_rows_that_leave_subtrees_empty_get_the_same_votes(kind):
-    view, samples = table_case(3000, 6)
-    forest = grow(view, samples, changed(KINDS[kind], n_trees=10), [0], CPU)[0].forest
+@pytest.mark.parametrize(("first", "n_classes"), [(0, 6), (150, 6), (150, 32), (150, 33)])
+def test_blocks_of_like_rows_that_leave_subtrees_empty_get_the_same_votes(first, n_classes):
+    view, samples = table_case(3000, n_classes)
     table = spelled_out(view)
+    training = table_view(table[first:], view.positions), Samples.real(samples.codes[first:], n_classes)
+    forest = grow(*training, changed(KINDS["extra"], n_trees=10), [0], CPU)[0].forest
+    assert (len(forest.shares) > 0) == (first == 0)
     table = np.vstack([table[np.argsort(table[:, 0])], table[200:212].repeat(300, axis=0)])
     votes = row_sets.vote_by_sets(forest.trees, table_view(table, view.positions), 2)
     np.testing.assert_array_equal(votes, walked(forest, table))

@@ -8,6 +8,9 @@ A row is in as many of these sets as its leaf's number. So bit b of that number 
 sets of every 2^b-th split, and no row is looked at alone until it gets its leaf's votes. The cost
 grows with a tree's size and not with its depth, which suits thin trees of random thresholds.
 Rows that are alike leave many subtrees empty, and those are passed over.
+
+Where leaves are pure and classes few, the same sets spell out each row's class instead: it is the first
+leaf's, changed at every split whose set holds the row.
 """
 
 import math
@@ -18,16 +21,7 @@ import numpy as np
 from numpy import int32, int64, uint16, uint64
 
 from gpuforest.kernels.cpu import Number, entry, read_only, rule
-from gpuforest.kernels.lanes import (
-    LANES,
-    SET_SIZE,
-    WORD,
-    aligned_zeros,
-    append_bits,
-    holds_any,
-    load,
-    store,
-)
+from gpuforest.kernels.lanes import LANES, SET_SIZE, aligned_zeros, holds_any, load, store
 from gpuforest.runtime.threads import in_parallel, spans
 from gpuforest.trees.cpu.ladders import FEATURE_WORDS, build_ladders, new_ladders, rows_above
 from gpuforest.trees.cpu.steps import (
@@ -37,21 +31,23 @@ from gpuforest.trees.cpu.steps import (
     N_PLACES,
     NO_ROWS,
     Steps,
+    change_of_class,
     left_bound,
     list_steps,
     own_set,
     parity_of,
     right_bound,
 )
-from gpuforest.trees.nodes import WHOLE_VOTE, Trees, starts_of
+from gpuforest.trees.cpu.tallies import GROUP, add_counts, add_leaves, count_classes, spell_out
+from gpuforest.trees.nodes import MAX_TREES, Trees, starts_of
 from gpuforest.trees.views import View
 
 _RUN_LEAVES = 1 << 17  # of the trees that are listed at once, which then stay in the cache
 _MOST_FEATURES = 500
 _MOST_MIXED_CLASSES = 64
-_GROUP = 4  # trees whose votes are added together
+_MOST_COUNTED_CLASSES = 32
 _STEPS_PER_GUARD = 2  # that take as long
-_SET_WORDS = (N_PLACES + MOST_STEPS.bit_length()) * LANES  # the parities follow the places
+_SET_WORDS = (N_PLACES + _MOST_COUNTED_CLASSES) * LANES  # the parities follow the places
 
 
 def sets_pay(trees: Trees, view: View) -> bool:
@@ -76,7 +72,9 @@ def vote_by_sets(trees: Trees, view: View, n_threads: int) -> np.ndarray | None:
     starts = starts_of((np.diff(trees.node_starts) + 1) // 2)
     n_runs = int(starts[-1]) // _RUN_LEAVES + 1
     cuts = starts.searchsorted(np.arange(n_runs + 1) * starts[-1] // n_runs)
-    room = Steps.empty(int(np.diff(starts[cuts]).max()) + 1, width if mixed else 1)
+    by_class = not mixed and n_classes <= _MOST_COUNTED_CLASSES and len(starts) <= MAX_TREES
+    class_bits = max(n_classes - 1, 1).bit_length() * by_class
+    room = Steps.empty(int(np.diff(starts[cuts]).max()) + 1, width if mixed else 1, class_bits)
 
     def list_some(first: int, run: Steps, span: tuple[int, int]) -> bool:
         return list_steps(trees, first, span, run, np.empty(2 * N_PLACES, int64))
@@ -85,7 +83,8 @@ def vote_by_sets(trees: Trees, view: View, n_threads: int) -> np.ndarray | None:
         words = aligned_zeros(_SET_WORDS + len(offsets) * FEATURE_WORDS, int64)
         sets, ladders = words[:_SET_WORDS], new_ladders(words[_SET_WORDS:])
         sets[ALL_ROWS * LANES :][:LANES] = -1
-        _vote_blocks(run, bins, offsets, span, sets, ladders, aligned_zeros(_GROUP * SET_SIZE, uint16), votes)
+        rows = aligned_zeros((GROUP + n_classes * by_class) * SET_SIZE, uint16).reshape(-1, SET_SIZE)
+        _vote_blocks(run, bins, offsets, span, sets, ladders, rows[:GROUP].ravel(), rows[GROUP:], votes)
 
     tasks = spans(n_rows, -(-n_rows // (n_threads * SET_SIZE)) * SET_SIZE)
     for first, stop in pairwise(cuts.tolist()):
@@ -107,6 +106,7 @@ def _vote_blocks(
     sets: np.ndarray,
     ladders: np.ndarray,
     reached: np.ndarray,
+    counts: np.ndarray,
     votes: np.ndarray,
 ) -> None:
     n_trees = len(run.starts) - 1
@@ -114,11 +114,16 @@ def _vote_blocks(
         top, guards = min(start, len(votes) - SET_SIZE), GUARDED  # the last block overlaps the one before
         build_ladders(bins, top, offsets, ladders)
         saved = 0
-        for group in range(0, n_trees, _GROUP):
-            for tree in range(group, min(group + _GROUP, n_trees)):
-                saved += _find_leaves(run, tree, guards, ladders, sets, reached[(tree - group) * SET_SIZE :])
-            _add_leaves(run, group, reached, start - top, votes, top)
+        for group in range(0, n_trees, GROUP):
+            count = min(n_trees - group, GROUP)
+            for k in range(count):
+                saved += _find_leaves(run, group + k, guards, ladders, sets, reached[k * SET_SIZE :])
+            if run.class_bits:
+                count_classes(reached, count, counts)
+            else:
+                add_leaves(run, group, count, reached, start - top, votes, top)
             guards *= saved >= 0
+        add_counts(counts, start - top, votes, top)
 
 
 @rule
@@ -126,11 +131,14 @@ def _find_leaves(
     run: Steps, tree: int, guards: Number, ladders: np.ndarray, sets: np.ndarray, reached: np.ndarray
 ) -> int:
     """Gives about how many steps the guards have saved."""
-    at, stop, saved = run.starts[tree], run.starts[tree + 1] - 1, 0
-    n_bits = 0
-    while (stop - at) >> n_bits:
-        store(sets, (N_PLACES + n_bits) * LANES, load(sets, NO_ROWS * LANES))
+    start, stop, saved = run.starts[tree], run.starts[tree + 1] - 1, 0
+    at, n_bits = start, run.class_bits
+    while not run.class_bits and (stop - start) >> n_bits:
         n_bits += 1
+    for parity in range(1 << n_bits if run.class_bits else n_bits):
+        store(sets, (N_PLACES + parity) * LANES, load(sets, NO_ROWS * LANES))
+    if run.class_bits:
+        _flip(sets, int64(run.leaves[uint64(start), 0]), load(sets, ALL_ROWS * LANES))
     while at < stop:
         step = run.steps[uint64(at)]
         left, right = load(sets, left_bound(step) * LANES), load(sets, right_bound(step) * LANES)
@@ -139,7 +147,9 @@ def _find_leaves(
             if not holds_any(left ^ right):  # then every split from here down has the bounds as its own set
                 size, first = run.subtrees[uint64(at)] >> 16, run.subtrees[uint64(at)] & 0xFFFF
                 changed = first ^ (first + size)
-                for bit in range(n_bits):
+                if run.class_bits:
+                    _flip(sets, change_of_class(run.leaves, start + first, size), right)
+                for bit in range(0 if run.class_bits else n_bits):
                     if (changed ^ changed >> 1) >> bit & 1:
                         _flip(sets, bit, right)
                 at, saved = at + size, saved + size
@@ -148,44 +158,10 @@ def _find_leaves(
         store(sets, own_set(step) * LANES, own)
         _flip(sets, parity_of(step), own)
         at += 1
-    for word in range(LANES):
-        for row in range(word * WORD, (word + 1) * WORD):
-            reached[uint64(row)] = 0
-        bits = int64(0)
-        for bit in range(n_bits - 1, -1, -1):
-            bits ^= sets[uint64((N_PLACES + bit) * LANES + word)]
-            append_bits(reached, word * WORD, bits)
+    spell_out(sets[N_PLACES * LANES :], n_bits, run.class_bits, reached)
     return saved
 
 
 @rule
 def _flip(sets: np.ndarray, parity: int, rows: Number) -> None:
     store(sets, (N_PLACES + parity) * LANES, load(sets, (N_PLACES + parity) * LANES) ^ rows)
-
-
-@rule
-def _add_leaves(
-    run: Steps, group: int, reached: np.ndarray, first_row: int, votes: np.ndarray, top: int
-) -> None:
-    leaves, width, count = run.leaves, run.leaves.shape[1], min(len(run.starts) - 1 - group, _GROUP)
-    if width == 1:
-        for tree in range(count):
-            first = run.starts[group + tree]
-            for row in range(first_row, SET_SIZE):
-                code = leaves[uint64(first + reached[uint64(tree * SET_SIZE + row)]), 0]
-                votes[uint64(top + row), code] += WHOLE_VOTE
-        return
-    for row in range(count * SET_SIZE, _GROUP * SET_SIZE):
-        reached[uint64(row)] = 0
-    starts = run.starts[group:]
-    firsts = starts[0], starts[1], starts[min(2, count)], starts[min(3, count)]
-    for lane in range(0, width, 2 * LANES):
-        other = min(LANES, width - LANES - lane)
-        for row in range(first_row, SET_SIZE):
-            own = (top + row) * width + lane
-            one, two = load(votes, own), load(votes, own + other)
-            for tree in range(_GROUP):
-                source = (firsts[tree] + reached[uint64(tree * SET_SIZE + row)]) * width + lane
-                one, two = one + load(leaves, source), two + load(leaves, source + other)
-            store(votes, own, one)
-            store(votes, own + other, two)

@@ -5,7 +5,8 @@
 
 Leaves are numbered from the left. A split's own set is the rows whose leaf lies to its right, and its
 bounds are the sets of its nearest ancestors on either side. Steps come depth first, so each depth needs
-one place for a set. The split that follows the first n leaves has as its parity n's trailing zeros.
+one place for a set. The split that follows the first n leaves has as its parity n's trailing zeros or,
+where classes are spelled out, the bits in which the class changes there.
 
 At a guarded step it may pay to see whether any row comes by, since the subtree is large.
 """
@@ -35,11 +36,18 @@ class Steps(NamedTuple):
     steps: np.ndarray
     subtrees: np.ndarray  # int32 for each step: the splits from it down, over 16 bits for its first leaf
     leaves: np.ndarray  # uint16: a row of votes in whole lanes or, if all leaves are pure, just the class
+    class_bits: Number  # 0 unless classes are spelled out
 
     @classmethod
-    def empty(cls, n_leaves: int, width: int) -> "Steps":
+    def empty(cls, n_leaves: int, width: int, class_bits: int) -> "Steps":
         leaves = aligned_zeros(n_leaves * width, uint16).reshape(n_leaves, width)
-        return cls(np.empty(0, int64), np.empty(n_leaves, int64), np.empty(n_leaves, int32), leaves)
+        return cls(
+            np.empty(0, int64),
+            np.empty(n_leaves, int64),
+            np.empty(n_leaves, int32),
+            leaves,
+            int64(class_bits),
+        )
 
 
 @entry
@@ -49,7 +57,7 @@ def list_steps(trees: Trees, first: int, span: tuple[int, int], out: Steps, wait
         tree, start = first + number, out.starts[number]
         nodes, shares = trees.nodes[trees.node_starts[tree] :], trees.shares[trees.share_starts[tree] :]
         node, left, right, own = nodes[0], ALL_ROWS, NO_ROWS, NO_ROWS + 1
-        place, n_leaves, n_waiting = start, 0, 0
+        place, n_leaves, n_waiting, parent = start, 0, 0, uint64(0)
         while True:
             while node >= 0:
                 if own == N_PLACES:
@@ -61,15 +69,21 @@ def list_steps(trees: Trees, first: int, span: tuple[int, int], out: Steps, wait
                 node, right, own = nodes[uint64(link_of(node))], own, own + 1
                 place, n_waiting = place + 1, n_waiting + 2
             _write_leaf(payload_of(node), shares, trees.n_classes, out.leaves, start + n_leaves)
+            if n_leaves > 0:
+                parity = trailing_zeros(n_leaves)  # type: ignore[call-arg]
+                if out.class_bits:
+                    parity = change_of_class(out.leaves, start + n_leaves - 1, int64(1))
+                out.steps[parent] |= parity << 56
             n_leaves += 1
             if n_waiting == 0:
                 break
             n_waiting -= 2
             parent, node = uint64(waiting[uint64(n_waiting)]), waiting[uint64(n_waiting + 1)]
             left, right = own_set(out.steps[parent]), right_bound(out.steps[parent])
-            out.steps[parent] |= trailing_zeros(n_leaves) << 56  # type: ignore[call-arg]
             out.subtrees[parent] |= (place - int64(parent) - 1) << 17 | (node >= 0) << 16
             own = left + 1
+        if start + n_leaves < out.starts[number + 1]:  # some nodes hang from none
+            return False
         _guard(out.steps, out.subtrees, start, place)
     return True
 
@@ -109,6 +123,11 @@ def _write_leaf(
 
 
 @rule
+def change_of_class(leaves: np.ndarray, leaf: Number, distance: Number) -> Number:
+    return int64(leaves[uint64(leaf), 0] ^ leaves[uint64(leaf + distance), 0])
+
+
+@rule
 def left_bound(step: Number) -> Number:
     return (step >> 32) & 0xFF
 
@@ -125,4 +144,4 @@ def own_set(step: Number) -> Number:
 
 @rule
 def parity_of(step: Number) -> Number:
-    return (step >> 56) & 0xF
+    return (step >> 56) & 0x7F
