@@ -27,7 +27,7 @@ def rates(name):
     train = gf.splits.random_split(pines.labels, share, random_state=0).train
     model = getattr(gf, kind)(device="cpu", random_state=0).fit(pines.cube, train)
     cube = np.pad(pines.cube, ((0, rows - 145), (0, cols - 145), (0, 0)), "wrap")
-    model.predict(cube[:40, :40])
+    model.predict(cube[: rows // 4])  # large enough to load every kernel
     found = {}
     runs = [("predict", None), ("predict_proba", None)] + [("predict", 1)] * (name == "context")
     for method, n_jobs in runs:

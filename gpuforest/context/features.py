@@ -13,6 +13,7 @@ import numpy as np
 
 from gpuforest.context.filter import Scale, find_edges, pitch_for, smooth
 from gpuforest.context.pixel_rules import Shading, gather_rows, to_channels
+from gpuforest.context.rows import InPlace
 from gpuforest.runtime.device import Array, Device
 from gpuforest.scene.tiles import TileReader, Window
 from gpuforest.stages.reduction import Projection
@@ -95,3 +96,8 @@ class Layers(NamedTuple):
     def table(self, cells: Array, device: Device) -> Array:
         """The features of some pixels of the window that is seen, which are numbered row by row."""
         return gather_rows(self.values, self.n_channels, self.valid, self.detailed, cells, device)
+
+    def in_place(self, cells: Array) -> InPlace:
+        """Their `table` but for the differences, with no copy made. This is for a CPU."""
+        offsets = np.add.outer(np.arange(len(self.values)) * self.values[0].size, np.arange(self.n_channels))
+        return InPlace(self.values.ravel(), cells * self.values.shape[3], offsets.ravel())

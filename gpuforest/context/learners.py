@@ -10,6 +10,7 @@ from gpuforest.context.features import UNIT
 from gpuforest.context.lookup import list_bins, look_up
 from gpuforest.context.pixel_rules import whole_columns
 from gpuforest.context.products import EXACT, LARGEST, Anchors, Product
+from gpuforest.context.rows import Rows
 from gpuforest.runtime.batches import one_blas_thread
 from gpuforest.runtime.device import Array, Device, array_module, to_host
 from gpuforest.trees.bags import Samples
@@ -36,7 +37,7 @@ class ContextTrees:
     mixed: Array | None = None
     mix: Array | None = None  # float32 whole numbers (mixed, mixes)
 
-    def votes(self, table: Array, device: Device) -> Array:
+    def votes(self, table: Rows, device: Device) -> Array:
         if self.mix is None and len(table) >= _WORTH_A_LOOKUP:
             bins = look_up(table, self._columns, self._lists, device)
         else:
@@ -79,7 +80,7 @@ def fit_trees(
     return ContextTrees(bins, grown.forest, *reads)
 
 
-def _inputs(table: Array, columns: Array, mixed: Array | None, mix: Array | None, device: Device) -> Array:
+def _inputs(table: Rows, columns: Array, mixed: Array | None, mix: Array | None, device: Device) -> Array:
     inputs = whole_columns(table, columns, 0, 1, 1 << 15, device, spare=0 if mix is None else mix.shape[1])
     if mixed is not None and mix is not None:
         inputs[:, len(columns) :] = Product(mix).of(whole_columns(table, mixed, 0, 1 / 8, 1 << 12, device))
@@ -132,7 +133,7 @@ class Places:
     columns: Array
     anchors: Array  # float32 whole numbers (places, columns)
 
-    def distances(self, table: Array, device: Device) -> Array:
+    def distances(self, table: Rows, device: Device) -> Array:
         """To the nearest place, as float32 standard deviations for each column."""
         nearest = self._anchors.nearest(_coarse(table, self.columns, device))
         return np.sqrt(nearest / np.float32(len(self.columns))) * np.float32(_PLACE_STEP / UNIT)
@@ -153,7 +154,7 @@ def fit_places(table: Array, codes: np.ndarray, columns: np.ndarray, seed: int, 
     return Places(reads, device.put(rows[chosen]))
 
 
-def _coarse(table: Array, columns: Array, device: Device) -> Array:
+def _coarse(table: Rows, columns: Array, device: Device) -> Array:
     return whole_columns(table, columns, 0, 1 / _PLACE_STEP, math.isqrt(EXACT // 4 // len(columns)), device)
 
 

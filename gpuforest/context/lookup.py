@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import int64, uint8, uint64
 
+from gpuforest.context.rows import Rows, places_of
 from gpuforest.kernels.cpu import Number, entry, rule
 from gpuforest.kernels.each import for_each
 from gpuforest.runtime.device import Array, Device, array_module, to_host
@@ -15,10 +16,9 @@ _LENGTH = (1 << 16) + 4160  # so that the lists' middles do not all fall in one 
 
 
 class LookupJob(NamedTuple):
-    table: Array
-    n_rows: Number
-    width: Number
-    columns: Array  # int64
+    values: Array
+    starts: Array  # int64, for each row
+    columns: Array  # int64: their offsets
     lists: Array
     out: Array
 
@@ -31,10 +31,10 @@ def list_bins(edges: Array) -> Array:
     return array_module(edges).asarray(codes.repeat(sizes.ravel()))
 
 
-def look_up(table: Array, columns: Array, lists: Array, device: Device) -> Array:
+def look_up(table: Rows, columns: Array, lists: Array, device: Device) -> Array:
     """What `Bins.encode` makes of these columns."""
     out = device.xp.empty((len(columns), len(table)), uint8)
-    job = LookupJob(table.ravel(), int64(len(table)), int64(table.shape[1]), columns, lists, out.ravel())
+    job = LookupJob(*places_of(table, columns), lists, out.ravel())
     for_each(_look_up, _look_up_span, job, -(-len(table) // _RUN), device)
     return out.T
 
@@ -43,9 +43,9 @@ def look_up(table: Array, columns: Array, lists: Array, device: Device) -> Array
 def _look_up(job: LookupJob, run: Number, lane: Number, n_lanes: Number) -> None:
     for k in range(len(job.columns)):
         zero, column = k * _LENGTH - _LOWEST, job.columns[k]
-        for row in range(run * _RUN + lane, min((run + 1) * _RUN, job.n_rows), n_lanes):
-            value = job.table[uint64(row * job.width + column)]
-            job.out[uint64(k * job.n_rows + row)] = job.lists[uint64(zero + value)]
+        for row in range(run * _RUN + lane, min((run + 1) * _RUN, len(job.starts)), n_lanes):
+            value = job.values[uint64(job.starts[uint64(row)] + column)]
+            job.out[uint64(k * len(job.starts) + row)] = job.lists[uint64(zero + value)]
 
 
 @entry

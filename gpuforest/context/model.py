@@ -16,6 +16,7 @@ from gpuforest.context.blend import Blend, Opinions, logits
 from gpuforest.context.features import MIDDLE, PIXEL, REACH, ContextFeatures, Layers
 from gpuforest.context.kernel_ridge import KernelRidge
 from gpuforest.context.learners import ContextTrees, Discriminant, Places
+from gpuforest.context.rows import Rows
 from gpuforest.runtime.batches import in_large_batches
 from gpuforest.runtime.device import Array, Device
 from gpuforest.scene.tiles import TILE, TileReader, Window
@@ -70,26 +71,27 @@ class ContextModel:
     def _score(
         self, layers: Layers, cells: Array, scores: Array, exact: bool, device: Device, rows: slice
     ) -> None:
-        table = layers.table(cells[rows], device)
         # On a GPU, sorting out the decided pixels takes more passes and waits than their scores do.
         if exact or device.is_gpu or self.places is None or self.trees is None or self.kernel is None:
-            scores[rows] = self.blend.probabilities(self.opinions(table, device))
+            scores[rows] = self.blend.probabilities(self.opinions(layers.table(cells[rows], device), device))
         else:
-            scores[rows] = self._until_decided(table, self.places.distances(table, device), device)
+            distances = self.places.distances(layers.in_place(cells[rows]), device)
+            scores[rows] = self._until_decided(layers, cells[rows], distances, device)
 
-    def _until_decided(self, table: Array, distances: Array, device: Device) -> Array:
+    def _until_decided(self, layers: Layers, cells: Array, distances: Array, device: Device) -> Array:
         """Scores whose largest is that of the probabilities. The place trees or the other learners, whichever
         mostly weigh more, go first, and the rest are asked only where they could still change the class."""
         weights = self.blend.weights_at(distances)
 
         def by_place(rows: Array | slice) -> Array:
-            return logits([weights[0][rows]], [self._by_place(table[rows], device)])
+            return logits([weights[0][rows]], [self._by_place(layers.in_place(cells[rows]), device)])
 
         def by_others(rows: Array | slice) -> Array:
-            return logits([each[rows] for each in weights[1:]], self._by_others(table[rows], device))
+            shares = self._by_others(layers.table(cells[rows], device), device)
+            return logits([each[rows] for each in weights[1:]], shares)
 
         first, second, most, other = by_others, by_place, weights[0][:, 0], sum(weights[2:], weights[1])[:, 0]
-        if 2 * np.count_nonzero(most > other) > len(table):
+        if 2 * np.count_nonzero(most > other) > len(cells):
             first, second, most = by_place, by_others, other
         scores = first(slice(None))
         if len(undecided := np.flatnonzero(lead(scores) <= most + _ROUNDING)):
@@ -104,7 +106,7 @@ class ContextModel:
         distances = None if self.places is None else self.places.distances(table, device)
         return Opinions((self._by_place(table, device), *self._by_others(table, device)), distances)
 
-    def _by_place(self, table: Array, device: Device) -> Array | None:
+    def _by_place(self, table: Rows, device: Device) -> Array | None:
         return None if self.trees is None else class_vectors(self.trees.votes(table, device))
 
     def _by_others(self, table: Array, device: Device) -> tuple[Array | None, ...]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, int16, int32, int64, uint64
 
+from gpuforest.context.rows import Rows, places_of
 from gpuforest.kernels.cpu import Number, entry, rule
 from gpuforest.kernels.each import for_each
 from gpuforest.runtime.device import Array, Device
@@ -48,9 +49,9 @@ class RowJob(NamedTuple):
 
 
 class ScaleJob(NamedTuple):
-    table: Array  # int16
-    width: Number
-    columns: Array  # int64
+    values: Array  # int16
+    starts: Array  # int64, for each row
+    columns: Array  # int64: their offsets
     centre: Array  # float32
     scale: Array
     limit: Number
@@ -93,7 +94,7 @@ def gather_rows(
 
 
 def whole_columns(
-    table: Array,
+    table: Rows,
     columns: Array,
     centre: Array | float,
     scale: Array | float,
@@ -110,16 +111,8 @@ def whole_columns(
         xp.full(len(columns), each, float32) if isinstance(each, float | int) else each
         for each in (centre, scale)
     )
-    job = ScaleJob(
-        table.ravel(),
-        int64(table.shape[1]),
-        columns,
-        centres,
-        scales,
-        float32(limit),
-        out.ravel(),
-        int64(out.shape[1]),
-    )
+    places = places_of(table, columns)
+    job = ScaleJob(*places, centres, scales, float32(limit), out.ravel(), int64(out.shape[1]))
     for_each(_scale, _scale_span, job, len(table), device)
     return out
 
@@ -152,9 +145,8 @@ def _convert(job: ChannelJob, pixel: Number, lane: Number, n_lanes: Number) -> N
 
 @rule
 def _whole(value: Number) -> Number:
-    if not value < float32(32767):  # NaN too, from values past float32
-        return int16(32767)
-    return int16(np.rint(max(value, float32(-32767))))
+    most = value if value < float32(32767) else float32(32767)  # NaN too, from values past float32
+    return int16(int32(np.rint(max(most, float32(-32767)))))
 
 
 @rule
@@ -196,10 +188,10 @@ def _gather(job: RowJob, row: Number, lane: Number, n_lanes: Number) -> None:
 
 @rule
 def _scale(job: ScaleJob, row: Number, lane: Number, n_lanes: Number) -> None:
-    n, start = int64(len(job.columns)), row * job.width
+    n, start = int64(len(job.columns)), job.starts[uint64(row)]
     out = job.out[row * job.out_width : row * job.out_width + n]
     for k in range(lane, n, n_lanes):  # apart, so that a CPU can do the rest eight at a time
-        out[uint64(k)] = float32(job.table[uint64(start + job.columns[uint64(k)])])
+        out[uint64(k)] = float32(job.values[uint64(start + job.columns[uint64(k)])])
     for k in range(lane, n, n_lanes):
         value = (out[uint64(k)] - job.centre[uint64(k)]) * job.scale[uint64(k)]
         out[uint64(k)] = np.rint(min(max(value, -job.limit), job.limit))

@@ -15,7 +15,7 @@ from gpuforest.kernels.lanes import aligned_zeros, intrinsic, repeated
 
 ROWS = 4
 # For float64, and for int16, whose terms go in pairs: those in a step, the sums in a register, the registers.
-_SHAPES = {"float64": (1, 4, 3), "int16": (2, 8, 2)}
+_SHAPES = {"float64": (1, 4, 2), "int16": (2, 8, 2)}
 _INDEX = ir.IntType(32)
 
 

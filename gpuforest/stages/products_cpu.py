@@ -5,10 +5,19 @@ from numpy import float32, float64, uint64
 from numpy.lib.stride_tricks import as_strided
 
 from gpuforest.kernels.cpu import entry, read_only
-from gpuforest.kernels.panels import ROWS, multiply, room_for
+from gpuforest.kernels.lanes import prefetch
+from gpuforest.kernels.panels import ROWS, in_panels, multiply, room_for
 from gpuforest.runtime.threads import in_parallel, shares
 
+_LINE = 64  # bytes
 _FEWEST_PIXELS = 1024  # that are worth a thread
+
+
+def panels_of(matrix: np.ndarray) -> np.ndarray:
+    """A last column that repeats the first, as ContextForest's does, gets no panel of its own."""
+    panels = in_panels(matrix)
+    is_alone = (len(panels) - 1) * panels.shape[2] == matrix.shape[1] - 1 > 0
+    return panels[:-1] if is_alone and np.array_equal(matrix[:, 0], matrix[:, -1]) else panels
 
 
 def product(
@@ -46,8 +55,12 @@ def _multiply_pixels(
                 start = row * pitch + (left + k) * len(mean)
                 for band in range(len(mean)):
                     centred[k, band] = float64(values[uint64(start + band)]) - mean[band]
+            for at in range(0, ROWS * len(mean), _LINE // values.itemsize):  # fetched while these multiply
+                prefetch(values, row * pitch + (left + ROWS) * len(mean) + at)
             multiply(centred, panels, sums)
             for k in range(count):
                 blank = sums[k, 0] - sums[k, 0]  # NaN unless every value was finite
-                for column in range(out.shape[2]):
+                for column in range(min(out.shape[2], sums.shape[1])):
                     out[uint64(row), uint64(left + k), column] = float32(sums[k, column] + blank)
+                if out.shape[2] > sums.shape[1]:
+                    out[uint64(row), uint64(left + k), sums.shape[1]] = float32(sums[k, 0] + blank)

@@ -172,9 +172,9 @@ class Projection:
 
     @cached_property
     def _panels(self) -> np.ndarray:
-        from gpuforest.kernels.panels import in_panels
+        from gpuforest.stages.products_cpu import panels_of
 
-        return in_panels(self.matrix)
+        return panels_of(self.matrix)
 
     def project_window(self, reader: TileReader, window: Window) -> Array:
         """float32 (rows, cols, components); all NaN where a pixel lacks any band."""

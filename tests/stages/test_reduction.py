@@ -6,7 +6,13 @@ from sklearn.decomposition import PCA
 
 from gpuforest.runtime.device import Device
 from gpuforest.scene.tiles import TileReader, Window
-from gpuforest.stages.reduction import Moments, least_noisy_axes, principal_components, whitened_axes
+from gpuforest.stages.reduction import (
+    Moments,
+    Projection,
+    least_noisy_axes,
+    principal_components,
+    whitened_axes,
+)
 
 CPU = Device()
 
@@ -115,3 +121,15 @@ def test_a_window_is_projected_as_its_pixels_are(dtype, order):
         expected = projection.project(given[window.slices].reshape(-1, 15), CPU)
         found = projection.project_window(TileReader(given, Device(n_threads=2)), window)
         assert_allclose(found.reshape(-1, 13), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 8, 9, 10, 17])
+@pytest.mark.parametrize("repeats", [False, True])
+def test_a_last_column_that_repeats_the_first_is_projected_too(n_columns, repeats):
+    random = np.random.default_rng(0)
+    cube, matrix = random.normal(size=(5, 7, 11)), random.normal(size=(11, n_columns))
+    matrix[:, -1] = matrix[:, 0 if repeats else -1]
+    found = Projection(cube[0, 0], matrix, matrix[0]).project_window(
+        TileReader(cube, CPU), Window(0, 0, 5, 7)
+    )
+    assert_allclose(found, (cube - cube[0, 0]) @ matrix, atol=1e-6)

@@ -163,5 +163,5 @@ def _find_leaves(
 
 
 @rule
-def _flip(sets: np.ndarray, parity: int, rows: Number) -> None:
+def _flip(sets: np.ndarray, parity: Number, rows: Number) -> None:
     store(sets, (N_PLACES + parity) * LANES, load(sets, (N_PLACES + parity) * LANES) ^ rows)

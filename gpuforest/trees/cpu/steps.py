@@ -70,7 +70,7 @@ def list_steps(trees: Trees, first: int, span: tuple[int, int], out: Steps, wait
                 place, n_waiting = place + 1, n_waiting + 2
             _write_leaf(payload_of(node), shares, trees.n_classes, out.leaves, start + n_leaves)
             if n_leaves > 0:
-                parity = trailing_zeros(n_leaves)  # type: ignore[call-arg]
+                parity: Number = trailing_zeros(n_leaves)  # type: ignore[call-arg]
                 if out.class_bits:
                     parity = change_of_class(out.leaves, start + n_leaves - 1, int64(1))
                 out.steps[parent] |= parity << 56
