@@ -1,11 +1,11 @@
 """Rows in batches: cache-sized ones on the CPU's threads, budget-sized ones on a GPU."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from gpuforest.runtime.budget import in_halving_batches
 from gpuforest.runtime.device import Device
@@ -48,10 +48,19 @@ def one_blas_thread() -> AbstractContextManager[object]:
     return blas_threads(1)
 
 
-def blas_threads(count: int) -> AbstractContextManager[object]:
-    return _libraries().limit(limits=count, user_api="blas")
+@contextmanager
+def blas_threads(count: int) -> Iterator[None]:
+    """threadpoolctl's own `limit` describes every library first, which shows in a small job's time."""
+    before = [(library, library.num_threads) for library in _libraries()]
+    try:
+        for library, _ in before:
+            library.set_num_threads(count)
+        yield
+    finally:
+        for library, own in before:
+            library.set_num_threads(own)
 
 
 @cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
+def _libraries() -> list[LibController]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)

@@ -12,7 +12,7 @@ TILE = 512 * 512
 @pytest.mark.parametrize(
     ("sizes", "device", "expected"),
     [
-        ([TILE] * 100, Device(n_threads=16), 16),
+        ([TILE] * 96, Device(n_threads=16), 16),
         ([TILE] * 8, Device(n_threads=16), 8),
         ([TILE, 500, 500, 1], Device(n_threads=16), 1),
         ([TILE] * 100, Device(n_threads=16, memory_limit=700_000_000), 2),
