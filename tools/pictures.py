@@ -16,7 +16,7 @@ from PIL import Image
 import gpuforest as gf
 from tools.pages import DOCS, PICTURES
 
-_CPU_VERSION = "0.1.0"  # that measured the table "Fitting" in performance.md
+_CPU_VERSION = "0.2.0"  # that measured the table "Fitting" in performance.md
 _GPU, _CPU, _PEER = "#1b6b34", "#7fbf7b", "#9a9aa0"
 _SIDES = ListedColormap(["white", "#2b6cc4", "#e8a02c"])  # unlabelled, training and test pixels
 

@@ -71,6 +71,8 @@ def forest_of(library, kind, n_trees, seed=0):
 def run(library, kind, case):
     forest_of(library, kind, 2).fit(case.X[::20], case.y[::20]).predict_proba(case.new[:3000])
     forest, fit = cost_of(lambda: forest_of(library, kind, case.n_trees).fit(case.X, case.y))
+    for n in (None, *_FEW_ROWS):  # each size may take its own way, which is compiled on first use
+        forest.predict_proba(case.new[:n])
     scores, predict = cost_of(lambda: forest.predict_proba(case.new))
     accuracy = "–"
     if case.truth is not None:
