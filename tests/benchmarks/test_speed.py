@@ -60,9 +60,7 @@ def test_the_rows_beside_cuml_and_the_profile_rehearse(card, tmp_path, monkeypat
         "predict_proba",
         "cuML's predict_proba",
     ] * 2
-    assert {"search_medium", "descend", "finish", "_vote"} < {
-        line["what"].split(": ")[-1] for line in profile
-    }
+    assert {"search", "descend", "finish", "_vote"} < {line["what"].split(": ")[-1] for line in profile}
 
 
 def test_the_counts_see_cupys_calls_and_kernels(card):

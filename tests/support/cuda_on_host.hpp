@@ -233,6 +233,7 @@ template <class T> static Span<T> dynamic_shared(int offset, int length, LINE) {
 
 // CUDA's own functions. NVRTC, which compiles the same code, is the judge of which types they take.
 static void __syncthreads(LINE) { host::wait_at(host::AT_BLOCK_BARRIER, line); }
+static void __threadfence() {}  // blocks run one after another here
 static void __syncwarp(LINE) {
   uint64_t& synced = host::warp_synced[threadIdx.x / 32];
   uint64_t before = synced;

@@ -149,14 +149,8 @@ def test_no_kernel_spills_and_the_host_waits_only_every_few_depths(card):
     card.reset_counts()
     requests = [Request(changed(KINDS[kind], rate=None), 0) for kind in KINDS]
     grown, *_ = grow_together(view, samples, requests, gpu)
-    assert card.synchronizations <= 3 + card.launches["search_medium"] // 4
+    assert card.synchronizations <= 3 + card.launches["search"] // 4
     assert card.launches["descend"] == 2
     vote(grown.forest, view, gpu)
-    assert {name for name, _ in card.resources} >= {
-        "search_large",
-        "split_scored",
-        "descend",
-        "finish",
-        "_vote",
-    }
+    assert {name for name, _ in card.resources} >= {"search", "descend", "finish", "_vote"}
     assert [key for key, used in card.resources.items() if used.spilled_bytes or used.stack_bytes] == []

@@ -45,6 +45,8 @@ global_index = Intrinsic("((long long)blockIdx.x * blockDim.x + threadIdx.x)", i
 # Only these two order memory. A shuffle or a ballot does not.
 sync_threads = Intrinsic("__syncthreads()")
 sync_warp = Intrinsic("__syncwarp()")
+# Other blocks see what this thread did before the fence no later than what it does after.
+thread_fence = Intrinsic("__threadfence()")
 
 # (value, lane), (value, distance) and (value, bits). A lane with no source keeps its own value.
 shuffle = Intrinsic("__shfl_sync(~0u, {}, {})", "same", _NUMBERS)

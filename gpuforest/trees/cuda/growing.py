@@ -15,8 +15,8 @@ from gpuforest.trees.cuda import queues
 from gpuforest.trees.cuda.bagging import count_bags, fill_bags
 from gpuforest.trees.cuda.packing import pack
 from gpuforest.trees.cuda.queues import MEDIUM, SMALL, Batch, Node, Queue
-from gpuforest.trees.cuda.search import search_large, search_medium
-from gpuforest.trees.cuda.splitting import descend, split_scored
+from gpuforest.trees.cuda.search import search
+from gpuforest.trees.cuda.splitting import descend
 from gpuforest.trees.cuda.subtrees import finish
 from gpuforest.trees.cuda.teams import BLOCK, WARPS, blocks_for_tasks
 from gpuforest.trees.nodes import Forest, join, starts_of
@@ -86,7 +86,7 @@ def _grow_with_gaps(
             descend.launch(blocks_for_tasks(len(unscored.keys) // 2), BLOCK, batch, queue, int32(round_))
     if len(scored.keys):
         n_candidates = max(int(plan.growth.n_candidates) for plan in plans)
-        _search_depths(batch, scored, n_candidates, int(sizes[is_scored].max()))
+        _search_depths(batch, scored, n_candidates, _halvings(int(sizes[is_scored].max()), SMALL))
     finish.launch(blocks_for_tasks(cuda.blocks_for(n // 2, WARPS)), BLOCK, batch)
     return trees
 
@@ -96,18 +96,16 @@ def _halvings(size: int, limit: int) -> int:
     return (size // (limit + 1)).bit_length()
 
 
-def _search_depths(batch: cuda.Bound, queue: Queue, n_candidates: int, largest: int) -> None:
-    most_nodes, work = len(queue.keys) // 2, cuda.bind((queue, int32(n_candidates)))
-    blocks = blocks_for_tasks(most_nodes * n_candidates)
-    depths, any_large = range(_halvings(largest, SMALL) + _DEPTHS), largest > MEDIUM
+def _search_depths(batch: cuda.Bound, queue: Queue, n_candidates: int, least_depth: int) -> None:
+    blocks, bound = (
+        blocks_for_tasks(len(queue.keys) // 2 * n_candidates),
+        cuda.bind((queue, int32(n_candidates))),
+    )
+    depths = range(least_depth + _DEPTHS)
     while True:
-        for depth in map(int32, depths):
-            if any_large:
-                search_large.launch(blocks, BLOCK, batch, work, depth)
-            search_medium.launch(blocks, BLOCK, batch, work, depth)
-            split_scored.launch(blocks_for_tasks(most_nodes), BLOCK, batch, work, depth)
-        any_medium, any_large = to_host(queue.lengths).reshape(3, 2)[depths.stop % 3] > 0
-        if not (any_medium or any_large):
+        for depth in depths:
+            search.launch(blocks, BLOCK, batch, bound, int32(depth))
+        if not to_host(queue.lengths).reshape(3, 2)[depths.stop % 3].any():
             return
         depths = range(depths.stop, depths.stop + _DEPTHS)
 

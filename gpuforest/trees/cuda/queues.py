@@ -42,13 +42,13 @@ class Queue(NamedTuple):
     places: Array  # int32
     keys: Array
     lengths: Array  # int32
-    # Two int64 for each node that is scored: its candidates' best rank, and the rank of the first varying
-    # feature past them.
+    # Three int64 for each node that is scored: its candidates' best rank, the rank of the first varying
+    # feature past them, and how many candidates are done.
     ranks: Array
 
     @classmethod
     def of(cls, capacity: int, lengths: Array, scored: bool = False) -> "Queue":
-        places, ranks = cupy.empty(_PLACES * capacity, int32), cupy.empty(2 * capacity * scored, int64)
+        places, ranks = cupy.empty(_PLACES * capacity, int32), cupy.empty(3 * capacity * scored, int64)
         return cls(places, cupy.empty(capacity, uint64), lengths, ranks)
 
 
@@ -107,7 +107,7 @@ def _write(queue: Queue, entry: Number, node: Node) -> None:
     place = queue.places[_PLACES * entry : _PLACES * entry + _PLACES]
     place[0], place[1], place[2], place[3], place[4], queue.keys[entry] = node
     if len(queue.ranks) > 0:
-        queue.ranks[2 * entry], queue.ranks[2 * entry + 1] = CONSTANT, CONSTANT
+        queue.ranks[3 * entry], queue.ranks[3 * entry + 1], queue.ranks[3 * entry + 2] = CONSTANT, CONSTANT, 0
 
 
 def leave_for_last(batch: Batch, node: Node) -> None:

@@ -1,7 +1,8 @@
 """Scoring the candidates of nodes beyond a warp's size: a team for each node and candidate.
 
-A node's samples are grouped by class. So a few histograms of bins in shared memory serve the classes
-in turn, however many there are, and a warp adds each to running sums that stay in registers.
+A node's samples are grouped by class. So one histogram of bins in shared memory serves each class
+in turn, however many there are, and the first warp adds it to running sums that stay in registers.
+The team that finishes a node's last candidate goes on to split it, so a depth is one launch.
 """
 
 from typing import NamedTuple
@@ -11,68 +12,90 @@ from numpy import float32, int32, int64
 from gpuforest.kernels import cuda
 from gpuforest.kernels.cpu import Number
 from gpuforest.runtime.device import Array
-from gpuforest.scene.limits import MAX_CLASSES
 from gpuforest.trees import rules
-from gpuforest.trees.bags import class_of, weight_of
-from gpuforest.trees.cuda import queues, runs, teams
+from gpuforest.trees.bags import class_of, row_of, weight_of
+from gpuforest.trees.cuda import queues, teams
 from gpuforest.trees.cuda.queues import Batch, Queue
-from gpuforest.trees.cuda.runs import Run
-from gpuforest.trees.cuda.teams import WARPS, Team, member, warp_min, warp_running_sum
+from gpuforest.trees.cuda.splitting import child, split
+from gpuforest.trees.cuda.teams import WARPS, Team, member, sync, team_size, warp_min, warp_running_sum
 from gpuforest.trees.rules import CONSTANT, REJECTED, Growth, Sides
-from gpuforest.trees.views import N_BINS, View
+from gpuforest.trees.views import N_BINS, View, read
 
 _PER_LANE = N_BINS // cuda.WARP
 _CELLS = N_BINS + cuda.WARP  # a gap after each lane's bins keeps the lanes in different memory banks
-_AT_ONCE = 2 * WARPS  # classes for which a block has histograms
-_END = MAX_CLASSES  # the turn of places past a node's last sample
+_MESSAGES = 3
+_UNFINISHED = int64(-1)  # no rank is negative
 
 
 class Shared(NamedTuple):
     """A team's shared memory."""
 
-    weights: Array  # the histograms; all 0 between uses
-    counts: Array  # one more, of numbers of samples
-    rank: Array  # from a block's first warp to the others
+    weights: Array  # the histogram; all 0 between uses
+    counts: Array  # the same for numbers of samples
+    message: Array  # from one thread to the others: where a class ends, a candidate's rank, the node's rank
 
 
 @cuda.kernel_for(resident_threads=512)
-def search_large(batch: Batch, work: tuple[Queue, Number], depth: Number) -> None:
+def search(batch: Batch, work: tuple[Queue, Number], depth: Number) -> None:
     """`work` is the queue, and the most candidates that any forest in it has."""
-    cells, last = _emptied(cuda.shared_array(int32, (_AT_ONCE + 1) * _CELLS)), _AT_ONCE * _CELLS
-    shared = Shared(cells[0:last], cells[last : last + _CELLS], cuda.shared_array(int64, 1))
-    _try_all(batch, work, depth, Team(True, cells), shared)
-
-
-@cuda.kernel_for(resident_threads=512)
-def search_medium(batch: Batch, work: tuple[Queue, Number], depth: Number) -> None:
-    cells, own = _emptied(cuda.shared_array(int32, 2 * WARPS * _CELLS)), 2 * cuda.warp_index() * _CELLS
-    weights, counts = cells[own : own + _CELLS], cells[own + _CELLS : own + 2 * _CELLS]
-    queues.open_round(work[0], depth)
-    _try_all(batch, work, depth, Team(False, cells), Shared(weights, counts, cuda.shared_array(int64, 1)))
-
-
-def _emptied(cells: Array) -> Array:
-    for cell in range(cuda.thread_index(), int32(len(cells)), teams.BLOCK):
-        cells[cell] = 0
-    cuda.sync_threads()
-    return cells
-
-
-def _try_all(batch: Batch, work: tuple[Queue, Number], depth: Number, team: Team, shared: Shared) -> None:
     queue, width = work
-    n_tasks = int64(queues.n_waiting(queue, depth, team)) * width
-    for task in range(int64(teams.team_index(team)), n_tasks, teams.team_count(team)):
-        entry = queues.entry_of(queue, depth, team.is_block, task // width)
-        slot: Number = int32(task % width)
-        node = queues.node_at(queue, entry)
-        view, growth = queues.forest_of(batch, node)
-        leads, found = slot == 0, CONSTANT if slot < growth.n_candidates else REJECTED
-        # If its own feature is constant, the first team looks past the candidates, in case they all are.
-        while found == CONSTANT and slot < growth.n_features:
-            found = _rank(view, growth, team, node.key, slot, queues.samples_of(batch, node, depth), shared)
-            if member(team) == 0:
-                cuda.atomic_min(queue.ranks, 2 * entry + int32(slot >= growth.n_candidates), found)
-            slot = max(slot + 1, growth.n_candidates) if leads else growth.n_features
+    cells, messages = (
+        cuda.shared_array(int32, WARPS * 2 * _CELLS),
+        cuda.shared_array(int64, WARPS * _MESSAGES),
+    )
+    per_warp = cuda.shared_array(int32, WARPS)
+    queues.open_round(queue, depth)
+    for cell in range(cuda.thread_index(), WARPS * 2 * _CELLS, teams.BLOCK):
+        cells[cell] = 0
+    for phase in range(2):
+        cuda.sync_threads()
+        team, own = Team(phase == 0, per_warp), phase * cuda.warp_index()
+        shared = Shared(
+            cells[2 * own * _CELLS : (2 * own + 1) * _CELLS],
+            cells[(2 * own + 1) * _CELLS : (2 * own + 2) * _CELLS],
+            messages[own * _MESSAGES : (own + 1) * _MESSAGES],
+        )
+        n_tasks = int64(queues.n_waiting(queue, depth, team)) * width
+        for task in range(int64(teams.team_index(team)), n_tasks, teams.team_count(team)):
+            entry = queues.entry_of(queue, depth, team.is_block, task // width)
+            _try_candidate(batch, queue, team, entry, int32(task % width), shared)
+
+
+def _try_candidate(
+    batch: Batch, queue: Queue, team: Team, entry: Number, slot: Number, shared: Shared
+) -> None:
+    node = queues.node_at(queue, entry)
+    view, growth = queues.forest_of(batch, node)
+    if slot >= growth.n_candidates:
+        return
+    leads, found = slot == 0, CONSTANT
+    # If its own feature is constant, the first team looks past the candidates, in case they all are.
+    while found == CONSTANT and slot < growth.n_features:
+        found = _rank(view, growth, team, node.key, slot, queues.samples_of(batch, node, node.depth), shared)
+        if member(team) == 0:
+            cuda.atomic_min(queue.ranks, 3 * entry + int32(slot >= growth.n_candidates), found)
+        slot = max(slot + 1, growth.n_candidates) if leads else growth.n_features
+    if member(team) == 0:
+        shared.message[2] = _sign_off(queue.ranks[3 * entry : 3 * entry + 3], growth.n_candidates)
+    sync(team)
+    best = shared.message[2]
+    if best >= REJECTED:
+        if member(team) == 0:
+            queues.leave_for_last(batch, node)
+    elif best != _UNFINISHED:
+        n_left = split(batch, view, growth, team, node, best)
+        if member(team) < 2:
+            queues.dispatch(batch, growth, queue, node.depth + 1, child(node, n_left, member(team)))
+
+
+def _sign_off(ranks: Array, n_candidates: Number) -> Number:
+    """Count one candidate as done. The last team to do so gets the node's rank."""
+    cuda.thread_fence()
+    if cuda.atomic_add(ranks, 2, 1) < n_candidates - 1:
+        return _UNFINISHED
+    cuda.thread_fence()
+    best = cuda.atomic_min(ranks, 0, CONSTANT)  # this changes nothing, and reads past the cache
+    return best if best != CONSTANT else cuda.atomic_min(ranks, 1, CONSTANT)
 
 
 def _rank(
@@ -87,113 +110,48 @@ def _rank(
     )
     for j in range(_PER_LANE):
         sums.left[j], sums.right[j], sums.pairs_left[j], sums.pairs_right[j] = 0, 0, 0, 0
-    run = Run(cuda.local_array(int64, runs.PER_LANE), cuda.local_array(int32, runs.PER_LANE))
-    if not team.is_block:
-        _sum_by_warp(view, growth, view.feature_offsets[feature], samples, run, shared, sums)
-        found = _best(view, growth, (feature, key, slot), len(samples), sums, shared.counts)
-        cuda.sync_warp()
-        return found
-    _sum_by_block(view, growth, view.feature_offsets[feature], samples, run, shared, sums)
-    if cuda.warp_index() == 0:
+    start = int32(0)
+    while start < len(samples):
+        _fill(view, growth, team, view.feature_offsets[feature], samples, start, shared)
+        sync(team)
+        start = int32(shared.message[0])
+        if member(team) < cuda.WARP:
+            _add_class(shared.weights, sums)
+        sync(team)
+    if member(team) < cuda.WARP:
         found = _best(view, growth, (feature, key, slot), len(samples), sums, shared.counts)
         if cuda.lane_index() == 0:
-            shared.rank[0] = found
-    cuda.sync_threads()
-    return shared.rank[0]
+            shared.message[1] = found
+    sync(team)
+    return shared.message[1]
 
 
 def _cell(value: Number) -> Number:
-    return value + (value >> 3)
+    return value + value // _PER_LANE
 
 
-def _order_of(samples: Array) -> Number:
-    """What turns each class into its turn, which rises along the samples whichever way the classes go."""
-    return int32(MAX_CLASSES - 1 if class_of(samples[0]) > class_of(samples[len(samples) - 1]) else 0)
-
-
-def _turn(sample: Number, order: Number) -> Number:
-    return int32(class_of(sample)) ^ order
-
-
-def _tally(
-    growth: Growth, shared: Shared, held: tuple[Number, Number], first: Number, run: Run, k: Number
-) -> tuple[Number, Number]:
-    """Count a sample into the histogram from cell `first`, by way of the cell and weight that are `held`.
-
-    Atomic additions to one cell are serial, and class vectors are mostly 0, so repeats are summed first.
-    """
-    (before, weight), cell = held, _cell(run.values[k])
-    if first + cell != before:
-        _release(shared, held)
-        weight = int32(0)
-    if rules.limits_leaves(growth):
-        cuda.atomic_add(shared.counts, cell, 1)
-    return first + cell, weight + int32(weight_of(run.samples[k]))
-
-
-def _release(shared: Shared, held: tuple[Number, Number]) -> None:
-    if held[1] > 0:
-        cuda.atomic_add(shared.weights, held[0], held[1])
-
-
-def _sum_by_warp(
-    view: View, growth: Growth, offset: Number, samples: Array, run: Run, shared: Shared, sums: Sides
+def _fill(
+    view: View, growth: Growth, team: Team, offset: Number, samples: Array, start: Number, shared: Shared
 ) -> None:
-    """One histogram, which is emptied wherever a class ends."""
-    order, size, turns = _order_of(samples), int32(len(samples)), cuda.local_array(int32, runs.PER_LANE)
-    current, held = _turn(samples[0], order), (int32(0), int32(0))
-    for start in range(0, size + 1, runs.RUN):
-        runs.fetch(view, offset, samples, start, run)
-        for k in range(runs.PER_LANE):
-            turns[k] = _turn(run.samples[k], order) if runs.place_in(start, k) < size else _END
-        last = cuda.shuffle(turns[runs.PER_LANE - 1], cuda.WARP - 1)
-        while current < _END:
-            following = last
-            for k in range(runs.PER_LANE):
-                if turns[k] == current:
-                    held = _tally(growth, shared, held, int32(0), run, k)
-                following = min(following, turns[k] if turns[k] > current else last)
-            if current == last:
-                break
-            _release(shared, held)
-            cuda.sync_warp()
-            _add_class(shared.weights, sums)
-            cuda.sync_warp()
-            current, held = warp_min(following), (int32(0), int32(0))
-
-
-def _sum_by_block(
-    view: View, growth: Growth, offset: Number, samples: Array, run: Run, shared: Shared, sums: Sides
-) -> None:
-    """The block fills the histograms of several classes with no barrier, and its first warp empties them."""
-    order, rest, team = _order_of(samples), samples, Team(True, shared.weights)
-    while len(rest) > 0:
-        first = _turn(rest[0], order)
-        some, held = rest[0 : _count_before(rest, order, first + _AT_ONCE)], (int32(0), int32(0))
-        for start in range(runs.run_of(team), int32(len(some)), runs.stride(team)):
-            runs.fetch(view, offset, some, start, run)
-            for k in range(runs.PER_LANE):
-                if runs.place_in(start, k) < len(some):
-                    held = _tally(
-                        growth, shared, held, (_turn(run.samples[k], order) - first) * _CELLS, run, k
-                    )
-        _release(shared, held)
-        cuda.sync_threads()
-        for own in range(_turn(some[len(some) - 1], order) - first + 1 if cuda.warp_index() == 0 else 0):
-            _add_class(shared.weights[own * _CELLS : (own + 1) * _CELLS], sums)  # an absent class adds 0
-        cuda.sync_threads()
-        rest = rest[len(some) : len(rest)]
-
-
-def _count_before(samples: Array, order: Number, turn: Number) -> Number:
-    """How many samples come before that turn. The first does."""
-    low, high = int32(0), int32(len(samples))
-    if _turn(samples[high - 1], order) < turn:
-        return high
-    while high - low > 1:
-        middle = (low + high) >> 1
-        low, high = (middle, high) if _turn(samples[middle], order) < turn else (low, middle)
-    return high
+    """Add the class that begins at `start` to the histogram, and tell where it ends."""
+    code = class_of(samples[start])
+    at = start + member(team)
+    # Atomic additions to one cell are serial, and class vectors are mostly 0, so runs are summed first.
+    value, weight = int32(0), int32(0)
+    while at < len(samples) and class_of(samples[at]) == code:
+        new = read(view, row_of(samples[at]), offset)
+        if new != value and weight > 0:
+            cuda.atomic_add(shared.weights, _cell(value), weight)
+            weight = int32(0)
+        value = new
+        weight += int32(weight_of(samples[at]))
+        if rules.limits_leaves(growth):
+            cuda.atomic_add(shared.counts, _cell(value), 1)
+        at += team_size(team)
+    if weight > 0:
+        cuda.atomic_add(shared.weights, _cell(value), weight)
+    if at <= len(samples) and class_of(samples[at - 1]) == code:
+        shared.message[0] = at
 
 
 def _take_running_sums(histogram: Array, running: Array) -> Number:

@@ -1,43 +1,22 @@
 """Splitting nodes beyond a warp's size: a team moves a node's samples, and queues its children."""
 
-from numpy import float32, int32, int64, uint32
+from numpy import float32, int32
 
 from gpuforest.kernels import cuda
 from gpuforest.kernels.cpu import Number
 from gpuforest.runtime.device import Array
 from gpuforest.trees import rules
-from gpuforest.trees.cuda import queues, runs, teams
+from gpuforest.trees.bags import row_of
+from gpuforest.trees.cuda import queues, teams
 from gpuforest.trees.cuda.queues import MEDIUM, SMALL, Batch, Node, Queue, samples_of
-from gpuforest.trees.cuda.runs import Run
-from gpuforest.trees.cuda.teams import WARPS, Team, lanes_below, member, team_min
+from gpuforest.trees.cuda.teams import WARPS, Team, member, team_min, team_size
 from gpuforest.trees.hashing import derive
 from gpuforest.trees.nodes import split_node
-from gpuforest.trees.rules import CONSTANT, REJECTED, Growth
-from gpuforest.trees.views import MISSING, N_BINS, View
+from gpuforest.trees.rules import CONSTANT, Growth
+from gpuforest.trees.views import MISSING, N_BINS, View, read
 
 
 @cuda.kernel_for(resident_threads=768)
-def split_scored(batch: Batch, work: tuple[Queue, Number], depth: Number) -> None:
-    """Split each node of a depth as `search` has ranked its candidates."""
-    queue, per_warp = work[0], cuda.shared_array(int32, WARPS)
-    for phase in range(2):
-        team = Team(phase == 0, per_warp)
-        for number in range(
-            teams.team_index(team), queues.n_waiting(queue, depth, team), teams.team_count(team)
-        ):
-            entry = queues.entry_of(queue, depth, team.is_block, number)
-            node, best = queues.node_at(queue, entry), queue.ranks[2 * entry]
-            view, growth = queues.forest_of(batch, node)
-            best = best if best != CONSTANT else queue.ranks[2 * entry + 1]
-            if best < REJECTED:
-                n_left = split(batch, view, growth, team, node, best)
-                if member(team) < 2:
-                    queues.dispatch(batch, growth, queue, depth + 1, child(node, n_left, member(team)))
-            elif member(team) == 0:
-                queues.leave_for_last(batch, node)
-
-
-@cuda.kernel_for(resident_threads=512)
 def descend(batch: Batch, queue: Queue, round_: Number) -> None:
     """Take completely random nodes down many depths.
 
@@ -86,15 +65,13 @@ def _from_lane(node: Node, lane: Number) -> Node:
 
 def _draw_split(view: View, growth: Growth, team: Team, key: Number, samples: Array) -> Number:
     """A completely random tree's split, on the first feature that is not constant."""
-    run = Run(cuda.local_array(int64, runs.PER_LANE), cuda.local_array(int32, runs.PER_LANE))
     for slot in range(growth.n_features):
         feature = rules.candidate(growth, key, slot)
         offset = view.feature_offsets[feature]
         low, high = int32(N_BINS), int32(0)
-        for start in range(runs.run_of(team), int32(len(samples)), runs.stride(team)):
-            runs.fetch(view, offset, samples, start, run)
-            for k in range(runs.PER_LANE):
-                low, high = min(low, run.values[k]), max(high, run.values[k])
+        for at in range(member(team), int32(len(samples)), team_size(team)):
+            value = read(view, row_of(samples[at]), offset)
+            low, high = min(low, value), max(high, value)
         low, high = team_min(team, low), -team_min(team, -high)
         if low < high:
             return rules.rank(float32(0), slot, rules.random_threshold(view, feature, key, slot, low, high))
@@ -111,21 +88,14 @@ def split(batch: Batch, view: View, growth: Growth, team: Team, node: Node, best
     offset = view.feature_offsets[feature]
     source, target = samples_of(batch, node, node.depth), samples_of(batch, node, node.depth + 1)
     n_left, next_up = int32(0), int32(MISSING)
-    run = Run(cuda.local_array(int64, runs.PER_LANE), cuda.local_array(int32, runs.PER_LANE))
-    lefts = cuda.local_array(uint32, runs.PER_LANE)
-    for base in range(0, node.size, runs.stride(team)):
-        start, in_warp = base + runs.run_of(team), int32(0)
-        runs.fetch(view, offset, source, start, run)
-        for k in range(runs.PER_LANE):
-            lefts[k] = cuda.ballot(runs.place_in(start, k) < node.size and run.values[k] <= chosen)
-            in_warp += cuda.popcount(lefts[k])
-        earlier, total = teams.sum_over_warps(team, in_warp)
-        for k in range(runs.PER_LANE):
-            at, before = runs.place_in(start, k), n_left + earlier + cuda.popcount(lefts[k] & lanes_below())
-            if at < node.size:
-                target[before if run.values[k] <= chosen else node.size - 1 - (at - before)] = run.samples[k]
-                next_up = min(next_up, run.values[k] if run.values[k] > chosen else next_up)
-            earlier += cuda.popcount(lefts[k])
+    for base in range(0, node.size, team_size(team)):
+        at = base + member(team)
+        sample = source[min(at, node.size - 1)]
+        value = read(view, row_of(sample), offset)
+        before, total = teams.count_where(team, at < node.size and value <= chosen)
+        if at < node.size:
+            target[n_left + before if value <= chosen else node.size - 1 - (at - n_left - before)] = sample
+            next_up = min(next_up, value if value > chosen else next_up)
         n_left += total
     teams.sync(team)
     next_up = team_min(team, next_up)

@@ -62,16 +62,10 @@ def team_min(team: Team, value: Number) -> Number:
 def count_where(team: Team, condition: Number) -> tuple[Number, Number]:
     """For how many members before this one the condition holds, and for how many in all."""
     lanes = cuda.ballot(condition)
-    before, total = sum_over_warps(team, cuda.popcount(lanes))
-    return before + cuda.popcount(lanes & lanes_below()), total
-
-
-def sum_over_warps(team: Team, own: Number) -> tuple[Number, Number]:
-    """The sum of a number of each warp: over the team's warps before this one, and over them all."""
-    before, total = int32(0), own
+    before, total = cuda.popcount(lanes & lanes_below()), cuda.popcount(lanes)
     if team.is_block:
         if cuda.lane_index() == 0:
-            team.per_warp[cuda.warp_index()] = own
+            team.per_warp[cuda.warp_index()] = total
         cuda.sync_threads()
         total = int32(0)
         for warp in range(WARPS):
