@@ -75,13 +75,13 @@ def times() -> Figure:
             *((peer, _number(pines[peer]) / 1000, _PEER) for peer in ("oneDAL", "scikit-learn", "YDF")),
         ],
         "Random forest fit, 464,809 × 54, synthetic\nH100 and 16 Xeon cores, version 0.1.0": [
-            ("gpuforest, GPU", _number(forest["H100"]), _GPU),
-            ("gpuforest, CPU", _number(forest["The 16 cores"]), _CPU),
+            ("gpuforest, GPU", _number(forest["H100, 0.1.0"]), _GPU),
+            ("gpuforest, CPU", _number(forest["The 16 cores, 0.1.0"]), _CPU),
             ("scikit-learn", scikit_learn, _PEER),
         ],
         "The paper's method, Salinas-sized, synthetic\nH100 and 16 Xeon cores, version 0.1.0": [
-            ("gpuforest, GPU", _number(paper["H100"]), _GPU),
-            ("gpuforest, CPU", _number(paper["The 16 cores"]), _CPU),
+            ("gpuforest, GPU", _number(paper["H100, 0.1.0"]), _GPU),
+            ("gpuforest, CPU", _number(paper["The 16 cores, 0.1.0"]), _CPU),
         ],
     }
     figure, axes = pyplot.subplots(1, 3, figsize=(11, 2.3), layout="constrained")
